@@ -1,0 +1,1 @@
+"""The six agents. Each knows only what arrived over NATS."""

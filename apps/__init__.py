@@ -1,0 +1,1 @@
+"""Programs: the command line and its supervisor."""

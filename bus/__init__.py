@@ -1,0 +1,1 @@
+"""NATS: connections, requests, the follower runner and the embedded server."""

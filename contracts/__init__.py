@@ -1,0 +1,1 @@
+"""Models, subjects and the pure rules. Nothing here does I/O."""

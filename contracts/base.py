@@ -1,0 +1,91 @@
+"""Model bases, and the one way in which JSON is parsed, written and hashed."""
+
+import hashlib
+import json
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic_core import ErrorDetails, from_json
+
+from .errors import Refused
+from .text import clip
+
+Json = dict[str, Any]
+M = TypeVar("M", bound=BaseModel)
+
+
+class Model(BaseModel):
+    """Something that lorebus writes. Keys added by a later release are ignored."""
+
+    model_config = ConfigDict(defer_build=True, allow_inf_nan=False)
+
+    def dump(self) -> Json:
+        return self.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+
+class Record(Model):
+    """Something that users write. It comes back as it was given, unknown keys included."""
+
+    model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
+
+    def dump(self) -> Json:
+        return self.model_dump(mode="json", by_alias=True, exclude_unset=True)
+
+
+class Strict(Model):
+    """A request or a setting, where an unknown key is a typo."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+_ENCODER = json.JSONEncoder(
+    sort_keys=True, separators=(",", ":"), ensure_ascii=False, allow_nan=False
+)
+
+
+def canonical(value: object) -> bytes:
+    """The one spelling of a JSON value, so that equal values hash alike."""
+    return _ENCODER.encode(value).encode()
+
+
+def sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def short_hash(*parts: object, length: int = 24) -> str:
+    """A key for some JSON values that holds none of their text."""
+    return sha256(canonical(parts))[:length]
+
+
+def parse(data: bytes) -> Any:
+    """Parse JSON. NaN and Infinity pass, so that validation can name their field."""
+    try:
+        return from_json(data)
+    except ValueError as error:
+        raise Refused(f"not valid JSON ({error}); write one JSON object", "not_json") from None
+
+
+def validate(model: type[M], value: object) -> M:
+    """Build a model, or refuse the value with the fields at fault."""
+    try:
+        return model.model_validate(value)
+    except ValidationError as error:
+        faults = [explain(fault) for fault in error.errors(include_url=False)]
+        raise Refused("; ".join(faults[:5])) from None
+
+
+def explain(fault: ErrorDetails) -> str:
+    """One validation fault as `field: problem and cure`."""
+    field = clip(".".join(str(part) for part in fault["loc"]), 120)
+    match fault["type"]:
+        case "missing":
+            problem = "is required; add it"
+        case "extra_forbidden":
+            problem = "is not a known field; check its spelling"
+        case "value_error":
+            problem = fault["msg"].removeprefix("Value error, ")
+        case "model_type" | "dict_type":
+            problem = f"should be an object, not {clip(repr(fault['input']), 60)}"
+        case _:
+            problem = f"{fault['msg'].removeprefix('Input ')}, not {clip(repr(fault['input']), 60)}"
+    return f"{field}: {problem}" if field else problem

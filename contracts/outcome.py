@@ -1,0 +1,104 @@
+"""The outcome: what a pipeline says happened on one attempt."""
+
+from itertools import groupby
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from .base import Record
+from .causes import root_cause
+from .fields import Id, Label, Strings, Time, spelled
+from .text import fold
+
+GENERAL = "general"
+
+_STATUS_WORDS = {
+    **dict.fromkeys(("ok", "succeeded", "successful", "pass", "passed", "win"), "success"),
+    **dict.fromkeys(("failed", "fail", "error", "regression"), "failure"),
+}
+Status = Literal["success", "failure", "neutral"]
+
+
+def _or_just(field: str) -> BeforeValidator:
+    """Let a bare string stand for an object that has only this field."""
+    return BeforeValidator(lambda value: {field: value} if isinstance(value, str) else value)
+
+
+class Tactic(Record):
+    name: Id
+    language: Label | None = None
+    code: Annotated[str, Field(max_length=32_000)] | None = None
+
+
+class Module(Record):
+    module_path: Id
+    language: Label | None = None
+    exports: Strings | None = None
+
+
+class Error(Record):
+    category: Label | None = None
+    message: str | None = None
+
+
+class Predicted(Record):
+    p_success: Annotated[float, Field(ge=0, le=1)] | None = None
+    entropy: float | None = None
+    impact: float | None = None
+
+
+class Attempt(Record):
+    """What is known of an attempt before it is made."""
+
+    intent_id: Id | None = None
+    intent_type: Label | None = None
+    goal: str | None = None
+    ts: Time | None = None
+    run_id: Id | None = None
+    agent_id: Label | None = None
+    model: Label | None = None
+    approach: Label | None = None
+    steps: Strings | None = None
+    tags: Strings | None = None
+    features: dict[str, Any] | None = None
+    predicted: Predicted | None = None
+    used: Strings | None = None
+    route_id: Id | None = None
+
+    @property
+    def scope(self) -> str:
+        return fold(self.intent_type or "") or GENERAL
+
+    @property
+    def structure(self) -> str | None:
+        return self.approach or chain(self.steps or []) or None
+
+
+class Outcome(Attempt):
+    """An attempt and its result. Only `intent_id` and `status` are required."""
+
+    id: Id | None = None
+    intent_id: Id  # pyright: ignore[reportGeneralTypeIssues, reportIncompatibleVariableOverride]
+    status: Annotated[Status, spelled(_STATUS_WORDS)]
+    tactics: list[Annotated[Tactic, _or_just("name")]] | None = None
+    modules: list[Annotated[Module, _or_just("module_path")]] | None = None
+    cost: Annotated[float, Field(ge=0)] | None = None
+    impact: float | None = None
+    entropy: float | None = None
+    duration_s: Annotated[float, Field(ge=0)] | None = None
+    error: Annotated[Error, _or_just("message")] | None = None
+
+    @property
+    def cause(self) -> str | None:
+        """The root cause of a failure, where its error gives one."""
+        if self.status != "failure" or self.error is None:
+            return None
+        category = fold(self.error.category or "")
+        if category == "unknown":
+            category = ""
+        return root_cause(self.error.message or "") or category or None
+
+
+def chain(steps: list[str]) -> str:
+    """Steps as one structure. A step that is repeated at once counts once."""
+    return " → ".join(step for step, _ in groupby(filter(None, map(fold, steps))))

@@ -1,0 +1,29 @@
+"""Keyed tables: the only state that a pure core has. The runner keeps them in SQLite."""
+
+from collections.abc import Iterator
+from typing import Protocol, TypeVar
+
+V = TypeVar("V")
+
+
+class Table(Protocol[V]):
+    """Values by key, in key order. A value that was changed must be `put` again."""
+
+    def get(self, key: str) -> V | None: ...
+
+    def put(self, key: str, value: V) -> None: ...
+
+    def delete(self, key: str) -> None: ...
+
+    def scan(self, prefix: str = "", *, reverse: bool = False) -> Iterator[tuple[str, V]]:
+        """The rows whose key starts with `prefix`, read a page at a time."""
+        ...
+
+
+class Tables(Protocol):
+    def table(self, name: str, kind: type[V]) -> Table[V]: ...
+
+
+def ordinal(number: int) -> str:
+    """A number as a key that sorts like the number."""
+    return f"{number:012}"

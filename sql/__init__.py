@@ -1,0 +1,1 @@
+"""The SQL domain: features, detection, ranking, artifact checks and measuring."""

@@ -1,0 +1,1 @@
+"""The ledger consumer and the KB consumer."""
