@@ -101,4 +101,4 @@ class Outcome(Attempt):
 
 def chain(steps: list[str]) -> str:
     """Steps as one structure. A step that is repeated at once counts once."""
-    return " → ".join(step for step, _ in groupby(filter(None, map(fold, steps))))
+    return " → ".join(step for step, _ in groupby(fold(step) for step in steps if step.strip()))
