@@ -1,0 +1,1 @@
+"""The demo: a small swarm that rewrites SQL, measures it and learns from the results."""

@@ -1,0 +1,108 @@
+"""When rows are the same.
+
+Duplicates count. NULL equals NULL, NaN equals NaN, and neither equals anything else. Numbers are
+compared by value: exactly, unless their column holds floats or quotients on either side.
+"""
+
+import math
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from decimal import Decimal
+from itertools import chain
+from typing import Any, NamedTuple, cast
+
+from .database import Row
+
+RELATIVE_TOLERANCE = 1e-9
+ABSOLUTE_TOLERANCE = 1e-12
+# A decimal with more places than this came from a division, and its last digits from rounding.
+EXACT_PLACES = 10
+
+_NAN, _NUMBER = object(), object()
+
+
+class Split(NamedTuple):
+    """A row as the part that must be equal and the numbers that must be close."""
+
+    exact: Hashable
+    numbers: tuple[float, ...]
+
+    def matches(self, other: "Split") -> bool:
+        return self.exact == other.exact and _all_close(self.numbers, other.numbers)
+
+
+def split(*results: list[Row]) -> list[list[Split]]:
+    """Make results of one width comparable with each other."""
+    loose = [any(map(_inexact, column)) for column in zip(*chain(*results), strict=True)]
+
+    def one(row: Row) -> Split:
+        numbers: list[float] = []
+        exact = tuple(
+            _freeze(value, numbers if rounded else None)
+            for value, rounded in zip(row, loose, strict=True)
+        )
+        return Split(exact, tuple(numbers))
+
+    return [[one(row) for row in rows] for rows in results]
+
+
+def contains(pool: list[Split], rows: list[Split]) -> bool:
+    """Whether each of the rows can be given a row of the pool that no other has."""
+    free: dict[Hashable, list[tuple[float, ...]]] = defaultdict(list)
+    for row in sorted(pool, key=lambda row: row.numbers):
+        free[row.exact].append(row.numbers)
+    return all(
+        _take(free[row.exact], row.numbers)
+        for row in sorted(rows, key=lambda row: row.numbers, reverse=True)
+    )
+
+
+def _take(candidates: list[tuple[float, ...]], wanted: tuple[float, ...]) -> bool:
+    # Rounding can swap neighbours in a sort, so look at all whose first number is close.
+    end = len(candidates)
+    if wanted:
+        reach = wanted[0] + abs(wanted[0]) * RELATIVE_TOLERANCE + ABSOLUTE_TOLERANCE
+        end = bisect_right(candidates, reach, key=lambda numbers: numbers[0])
+    for index in reversed(range(end)):
+        if _all_close(candidates[index], wanted):
+            del candidates[index]
+            return True
+        if not _all_close(candidates[index][:1], wanted[:1]):
+            break
+    return False
+
+
+def _all_close(these: tuple[float, ...], those: tuple[float, ...]) -> bool:
+    return these == those or all(
+        math.isclose(a, b, rel_tol=RELATIVE_TOLERANCE, abs_tol=ABSOLUTE_TOLERANCE)
+        for a, b in zip(these, those, strict=True)
+    )
+
+
+def _parts(value: object) -> Iterable[object] | None:
+    """What a list, struct, map or JSON object holds."""
+    if isinstance(value, dict):
+        return sorted(cast("dict[Any, Any]", value).items(), key=lambda item: str(item[0]))
+    return cast("Iterable[object]", value) if isinstance(value, list | tuple) else None
+
+
+def _inexact(value: object) -> bool:
+    if isinstance(value, Decimal):
+        exponent = value.as_tuple().exponent
+        return isinstance(exponent, int) and exponent < -EXACT_PLACES
+    return isinstance(value, float) or any(map(_inexact, _parts(value) or ()))
+
+
+def _freeze(value: object, numbers: list[float] | None) -> Hashable:
+    """A value as a key. Given `numbers`, its finite numbers go there instead."""
+    if isinstance(value, int | float | Decimal):
+        if value != value:
+            return _NAN
+        if numbers is None or not math.isfinite(Decimal(value)):
+            return value
+        numbers.append(float(value))
+        return _NUMBER
+    if (parts := _parts(value)) is not None:
+        return tuple(_freeze(part, numbers) for part in parts)
+    return value if isinstance(value, Hashable) else repr(value)
