@@ -10,6 +10,7 @@ it matches, and which JSON does not escape; text without a hint meets no pattern
 """
 
 import re
+from functools import cache
 from typing import NamedTuple, TypeVar, cast
 
 from ..contracts.errors import Refused
@@ -20,10 +21,15 @@ MASK = "***"
 _IDS = frozenset({"id", "intent_id", "run_id", "route_id"})
 
 _PASSWORD = r"(?:passw(?:or)?d|passphrase|pwd)"
+_KEYS = [
+    f"{kind}{joint}key"
+    for kind in ("api", "access", "secret", "private", "account", "auth", "master", "encryption")
+    for joint in ("", "_", "-")
+]
 _NAME = rf"""(?:{_PASSWORD} | secret | authorization
     | (?<!eos_)(?<!bos_)(?<!pad_)(?<!unk_) token
-    | (?:api|access|secret|private|account|auth|master|signing|encryption|subscription)[_-]?key)"""
-_NAME_HINTS = "passw passphrase pwd secret authorization token key"
+    | {"|".join(_KEYS)})"""
+_NAME_HINTS = f"passw passphrase pwd secret authorization token {' '.join(_KEYS)}"
 
 # A word starts here, if only after a newline that is spelled out.
 _START = r"(?:(?<![\w-])|(?<=\\[nrt]))"
@@ -42,7 +48,8 @@ _QUOTED = rf"""[bf]? (?P<escape>\\)?+ (?P<quote>["']) (?!{_STAND_IN})
     (?P<secret> (?(escape) (?:(?!\\(?P=quote))[^\n])++
         | (?:\\. | '' (?<=[^"]'') | (?!(?P=quote))[^\n])++ ))"""
 _BARE = rf"""(?!{_STAND_IN} | {_CODE} | [bf]?\\?["'] | [=>`(\[{{])
-    (?P<secret> (?:[^\s"'`&;,)\\] | [&;,)](?![\s"'),;.]|$|[\w. -]{{1,40}}=) | \\(?![nrt"']))++ )"""
+    (?P<secret> (?: [^\s"'`&;,)\\] | \\(?![nrt"'])
+        | [&;,)](?![\s"'),;.] | $ | [\w.-]{{1,40}}= | (?<=;)[\w ]{{1,40}}=) )++ )"""
 
 
 def _mixed(length: int) -> str:
@@ -66,7 +73,7 @@ def _shape(hints: str, pattern: str) -> _Rule:
 _RULES = (
     # A private key, whole or cut short.
     _rule(
-        "key",
+        "-----begin",
         r"""(?P<secret> -----BEGIN[ A-Z]{1,30}PRIVATE[ ]KEY[ A-Z]{0,6}-----
         (?: (?:(?!-----)[\s\S])*+ -----END[ A-Z]{1,50}-----
           | (?:(?:\s|\\[nr])*+ (?:[a-z0-9+/=]{16,}+ | (?:Proc-Type|DEK-Info):[ ][\w,-]++))++ ))""",
@@ -96,13 +103,16 @@ _RULES = (
     ),
     _rule("@", rf"""oracle:\w{{3,4}}:\w++/(?!{_STAND_IN})(?P<secret>[^\s@/]++)@"""),
     _rule("@", rf"""\w:(?!{_STAND_IN})(?P<secret>[^\s@:]++)@(?:tcp|unix)\("""),
-    _rule("passw pwd", rf"{_PASSWORD}=(?!{_STAND_IN})\{{(?P<secret>(?:[^}}\n]|\}}\}})++)"),
+    _rule(
+        "passw pwd",
+        rf"{_PASSWORD}=\{{(?!\{{|[a-z_.]{{0,60}}{_NAME}\}})(?P<secret>(?:[^}}\n]|\}}\}})++)",
+    ),
     _rule(
         "passw pwd",
         rf""";[ ]?{_PASSWORD}=(?!{_STAND_IN}|[{{/])(?P<secret>[^;="'\n]++)(?=;)""",
     ),
     _rule(
-        "key sig= signature=",
+        "key= sig= signature=",
         r"[?&](?:key|sig|(?:x-\w{3,4}-)?signature)=(?P<secret>[\w%+/-]{20,}=*)",
     ),
     # Quoted values. Parsers say `unexpected token: 'foo'`, so a lone `token:` proves nothing.
@@ -127,18 +137,33 @@ _RULES = (
     _rule(
         _NAME_HINTS,
         rf"""--(?!no-|ask-)(?:\w{{1,20}}-){{0,3}}{_NAME}[ ]++
-        (?![-<|] | (?:option|flag|argument|is|to|or|and|for|was|requires)\b | (?-i:[A-Z_]++)(?:\]|\s))
-        {_BARE}""",
+        (?![-<|] | (?:option|flag|argument|is|to|or|and|for|was|requires)\s)
+        (?!(?-i:[A-Z_]{{0,30}}(?:PASSWORD|TOKEN|KEY|SECRET))\b) {_BARE}""",
     ),
 )
 _HINTS = tuple(sorted({hint for rule in _RULES for hint in rule.hints}))
-_BYTE_HINTS = tuple(hint.encode() for hint in _HINTS)
 _SECRET_KEY = re.compile(rf"(?aix){_NAME}\Z")
+
+
+@cache
+def _scanners() -> list[re.Pattern[bytes]]:
+    """The hints, as one pattern for each rare character that they are filed under.
+
+    `re` skips to a literal first character very quickly, so this is twice as fast as
+    looking for each hint in turn.
+    """
+    endings: dict[str, list[str]] = {}
+    for hint in _HINTS:
+        rare = next((char for char in "@kwzxj_bfghyc" if char in hint), hint[0])
+        ending = f"{re.escape(hint.partition(rare)[2])}(?<={re.escape(hint)})"
+        endings.setdefault(rare, []).append(ending)
+    return [re.compile(f"{rare}(?:{'|'.join(ends)})".encode()) for rare, ends in endings.items()]
 
 
 def may_hold_secret(data: bytes) -> bool:
     """False if `mask` would surely change nothing in the value that this UTF-8 JSON spells."""
-    return any(map(data.lower().__contains__, _BYTE_HINTS))
+    lowered = data.lower()
+    return any(scanner.search(lowered) for scanner in _scanners())
 
 
 def mask(value: T) -> T:
@@ -168,12 +193,12 @@ def _walk(value: object, *, secret: bool = False, keep: frozenset[str] = frozens
 
 
 def _mask_text(text: str) -> str:
+    if not may_hold_secret(text.encode(errors="replace")):
+        return text
     # Masking one secret can lay bare the next, so go on until nothing changes. Only contrived
     # text needs many rounds; it is masked whole, which keeps the time linear.
     for _ in range(5):
         hints = set(filter(text.lower().__contains__, _HINTS))
-        if not hints:
-            return text
         before = text
         for rule in _RULES:
             if not hints.isdisjoint(rule.hints):
