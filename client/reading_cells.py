@@ -127,10 +127,9 @@ def _readings(text: str) -> dict[str, int | float]:
     return readings
 
 
-def decimal_mark(cells: Iterable[tuple[Shape, str]]) -> str | None:
+def decimal_mark(cells: Iterable[str]) -> str | None:
     """The decimal mark of a table, where the numbers that have one reading agree on it."""
-    numbers = {text for shape, text in cells if shape.kind in ("number", "free")}
-    marks = {"".join(_readings(text)) for text in numbers} & {".", ","}
+    marks = {"".join(_readings(text)) for text in set(cells)} & {".", ","}
     return marks.pop() if len(marks) == 1 else None
 
 
@@ -172,6 +171,7 @@ def value(text: str, shape: Shape, mark: str | None) -> object:
         separator = next((each for each in "|;\n" if each in text), ",")
         return [item.strip() for item in text.split(separator) if item.strip()]
     # A leading zero or plus marks an id or a telephone number.
-    if _PLAIN.fullmatch(text) or (re.search("[.,]", text) and not re.match(r"\+|0\d", text)):
+    spelled = re.search("[.,]", text) and not re.match(r"\+|0\d", text)
+    if _PLAIN.fullmatch(text) or (spelled and (not mark or mark in _readings(text))):
         return _number(text, mark)
     return _TRUTH.get(text.lower(), text)

@@ -46,7 +46,7 @@ def find_header(head: list[str]) -> Header | None:
             continue
         for delimiter in delimiters:
             names = _cells([mend_windows(line[:100_000])], delimiter)
-            paths = (column(name, shape).path for name in names)
+            paths = (column(name, shape).path for name in names[:200])
             known = sum(path[0] in (shape.fields or ()) for path in paths if path)
             if known > most:
                 best, most = Header(number, delimiter, names), known
@@ -133,15 +133,20 @@ def split_csv(lines: Iterable[str], header: Header) -> Iterator[tuple[int, str |
     )
     columns = [column(name, shape, recased=recased) for name in header.names]
     rows = list(_rows([mend_windows(line) for line in lines], header))
+    # Between commas, "1,2" in an unknown column is too weak a sign of decimal commas.
+    telling = ("number",) if header.delimiter == "," else ("number", "free")
     mark = decimal_mark(
-        (place.shape, text)
+        text
         for _, cells in rows
         if not isinstance(cells, Refused)
         for place, text in zip(columns, cells, strict=False)
+        if place.shape.kind in telling
     )
     for line, cells in rows:
         try:
             record = cells if isinstance(cells, Refused) else _record(cells, columns, shape, mark)
         except Refused as error:
             record = error
+        except RecursionError:
+            record = Refused("a cell is nested too deeply; flatten it")
         yield line, record

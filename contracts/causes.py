@@ -18,7 +18,8 @@ _READ = 1000
 _BREAK = re.compile(r"[\r\n]")
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,40}[A-Za-z]")
 _TRACEBACK = "Traceback (most recent call last):"
-_FRAME_THEN_EXCEPTION = re.compile(r"^  [^\n]*\n(\w[^\n]*)", re.MULTILINE)
+_FRAME = re.compile(r'File "[^"\n]*", line \d')
+_UNINDENTED = re.compile(r"[\r\n](?=\w)")
 
 # A quote that is never closed runs to the end: the rest of its text was on the next line.
 _QUOTED = re.compile(
@@ -37,7 +38,7 @@ _PROSE = re.compile(r"\w/\w|and/or|read/write|input/output|e\.g|i\.e|utf-?\d+|/"
 _EXCEPTION = re.compile(r"(?:[A-Za-z_]\w*\.)*(?:[A-Z][\w$]*)?(?:Error|Exception|Warning)")
 _LEADING_CLASS = re.compile(r"(?:[A-Za-z_]\w*\.)+(?:[A-Z]\w*[a-z]\w*|[a-z]*error|timeout)(?=:|$)")
 
-_UNITS = r"[KMGT]i?B|bytes?|[mnµ]?s|secs?|seconds?|mins?|minutes?|hours?|AM|PM|UTC|GMT"
+_UNITS = r"[kKMGT]i?B|B|bytes?|[mnµ]?s|secs?|seconds?|mins?|minutes?|hours?|AM|PM|UTC|GMT"
 _CALENDAR = "Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec"
 _NOUNS = "table|column|relation|view|schema|database|index|function|field|key|user|file|module"
 _TIDY = [
@@ -45,6 +46,7 @@ _TIDY = [
     for pattern, replacement in (
         # A bare name is known by the words before it. Elsewhere, snake_case is an error code.
         (r"(?i)\b(with name|named) \w+", rf"\1 {MASK}"),
+        (r"(?i)\b(column|relation|table) \w+(?= (?:does not exist|must ))", rf"\1 {MASK}"),
         (rf"(?i)\b({_NOUNS}) [^\W_]*_\w+", rf"\1 {MASK}"),
         (rf"\b(?:(?:{_CALENDAR}),? ){{1,2}}<*>|<*> (?:{_UNITS})\b", MASK),
         # Lists, whatever their length.
@@ -59,10 +61,10 @@ _TIDY = [
 def root_cause(message: str) -> str:
     """The cause that `message` shares with its like, or "" where it has no words."""
     text = _COLOUR.sub("", message).lstrip()
-    if text.startswith(_TRACEBACK):
-        # The first line of a traceback is always the same, so a clipped one has no cause.
-        raised = _FRAME_THEN_EXCEPTION.findall(text.replace("\r\n", "\n"))
-        text = raised[-1] if raised else text.removeprefix(_TRACEBACK).lstrip(" ")
+    if text.startswith(_TRACEBACK) or _FRAME.match(text):
+        # The exception follows the indented frames. A traceback that was clipped has no cause.
+        last = text.rpartition("\n" + _TRACEBACK)[2]
+        text = "".join(_UNINDENTED.split(last, maxsplit=1)[1:])
     return _cause(_BREAK.split(text[:_READ], maxsplit=1)[0])
 
 
