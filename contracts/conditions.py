@@ -120,6 +120,6 @@ class _Reader:
             return int(self.take()) if text.lstrip("+-").isdigit() else float(self.take())
         if kind == "text":
             return _unquote(self.take())
-        if text.lower() in ("true", "false"):
-            return self.take().lower() == "true"
-        self.refuse("a finite number, true, false, or a text between two quotes")
+        if text.lower() not in ("true", "false"):
+            self.refuse("a finite number, true, false, or a text between two quotes")
+        return self.take().lower() == "true"
