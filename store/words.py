@@ -15,9 +15,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
+from typing import Any, cast
 
-import snowballstemmer
+import snowballstemmer  # pyright: ignore[reportMissingTypeStubs]
 
+from ..contracts.causes import root_cause
 from ..contracts.errors import Refused
 
 Labels = Sequence[Sequence[str]]
@@ -43,7 +45,8 @@ _ACCENTS = re.compile("(?<=[a-z])[\u0300-\u036f]+|[\u0591-\u05c7\u064b-\u065f]")
 def _stem(word: str) -> str:
     if len(word) > 30 or not word.isalpha():
         return word[:100]
-    return snowballstemmer.stemmer("english" if word.isascii() else "russian").stemWord(word)
+    language = "english" if word.isascii() else "russian"
+    return cast(Any, snowballstemmer).stemmer(language).stemWord(word)
 
 
 def terms(text: str) -> list[str]:
@@ -175,3 +178,21 @@ class WordIndex:
         found = self._run(f"SELECT title || ' ' || body FROM {self._words} WHERE rowid = ?", (row,))
         shared = weights.keys() & found.fetchone()[0].split()
         return math.fsum(weights[term] for term in shared) / math.fsum(weights.values())
+
+
+RESEMBLES = 2 / 3
+"""An error is a known one above this: they share over twice as many terms as they differ in.
+
+So short causes must match wholly, where one word is all that tells them apart, and long ones may
+differ in a prefix.
+"""
+
+
+def resemblance(message: str, known: str) -> float:
+    """How alike an error message is to a known cause or example line, from 0 to 1.
+
+    It is the share of their terms that the two root causes have in common. Rarity has no say: the
+    rarest words of an error are its file names and ids, which tell nothing of its cause.
+    """
+    ours, theirs = (set(terms(root_cause(text))) - _STOP_WORDS for text in (message, known))
+    return len(ours & theirs) / max(len(ours | theirs), 1)

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lorebus.contracts.errors import Refused
-from lorebus.store.words import WordIndex
+from lorebus.store.words import RESEMBLES, WordIndex, resemblance
 
 DOCUMENTS = {
     "chinese": "优化相关子查询",
@@ -122,3 +122,18 @@ def test_opening_an_index_starts_no_transaction_and_refuses_a_newer_format():
     connection.execute("UPDATE search_format SET version = 99")
     with pytest.raises(Refused, match="upgrade"):
         WordIndex(connection, "entries")
+
+
+@pytest.mark.parametrize(
+    ("message", "fits"),
+    [
+        ("Binder Error: Referenced column 'd_year' not found in FROM clause", True),
+        ("step 4: binder error: referenced column 'x' not found in FROM clause\n at 7", True),
+        ("Binder Error: ambiguous column 'd_year'", False),
+        ("Error: command not found", False),
+        ("", False),
+    ],
+)
+def test_an_error_resembles_its_own_cause_only(message, fits):
+    cause = "Binder Error: Referenced column <*> not found in FROM clause"
+    assert (resemblance(message, cause) > RESEMBLES) == fits

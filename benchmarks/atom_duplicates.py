@@ -1,0 +1,111 @@
+"""How well near-duplicate atoms are linked, and how the cost of intake grows.
+
+    python benchmarks/atom_duplicates.py DATA_FOLDER
+
+The pairs are SICK (Marelli et al., 2014). A duplicate is an entailment with relatedness of 4.5 or
+more. Each pair goes through the router's own candidate search and judge.
+"""
+
+import argparse
+import json
+import sqlite3
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from lorebus.agents.router.pulling import pull
+from lorebus.agents.router.sentences import split
+from lorebus.agents.router.similarity import Duplicates
+from lorebus.client.embedding import Embedder
+from lorebus.client.hold import Hold
+from lorebus.contracts.atoms import Atom, Embedding, Source
+
+
+class SqliteTables:
+    def __init__(self, path=":memory:"):
+        self.connection = sqlite3.connect(path)
+
+    def table(self, name, kind):
+        return SqliteTable(self.connection, name, kind)
+
+
+class SqliteTable:
+    def __init__(self, connection, name, kind):
+        connection.execute(f"CREATE TABLE {name} (key TEXT PRIMARY KEY, value) WITHOUT ROWID")
+        self.run, self.name = connection.execute, name
+        self.adapter = TypeAdapter(kind)
+
+    def get(self, key):
+        row = self.run(f"SELECT value FROM {self.name} WHERE key = ?", (key,)).fetchone()
+        return row and self.adapter.validate_json(row[0])
+
+    def put(self, key, value):
+        self.run(f"REPLACE INTO {self.name} VALUES (?, ?)", (key, self.adapter.dump_json(value)))
+
+
+def kind_of(pair):
+    if pair["relation"] == "entailment":
+        return "duplicate" if pair["relatedness"] >= 4.5 else "looser entailment"
+    return pair["relation"]
+
+
+def linked_shares(pairs, vectors, model):
+    source = Source(hold="pairs", line=1)
+    atoms = {t: Atom.of(t, source, Embedding.of(model, v.tolist())) for t, v in vectors.items()}
+    verdicts = {}
+    for pair in pairs:
+        duplicates = Duplicates(SqliteTables())
+        a, b = (duplicates.link(atoms[pair[side]]) for side in "ab")
+        verdicts.setdefault(kind_of(pair), []).append(a.atom_id in (b.atom_id, b.duplicate_of))
+    for kind, linked in sorted(verdicts.items()):
+        print(f"{kind:18} {sum(linked):5} of {len(linked):5} linked  {np.mean(linked):.1%}")
+    return np.mean(verdicts["duplicate"]), np.mean(verdicts["contradiction"])
+
+
+def intake_seconds(size, vectors, folder):
+    """From a hold to judged atoms. Each text joins two real ones, and so does its vector."""
+    texts, chance = list(vectors), np.random.default_rng(0)
+    embeddings = {}
+    with Hold(folder / f"{size}.jsonl") as hold:
+        for a, b in chance.integers(len(texts), size=(size, 2)):
+            text = f"{texts[a]} while {texts[b]}".replace(".", "").strip()
+            vector = vectors[texts[a]] + vectors[texts[b]]
+            embeddings[text] = Embedding.of("mixed", vector.tolist())
+            hold.add(text)
+    tables = SqliteTables(folder / f"{size}.sqlite")
+    duplicates, position, more = Duplicates(tables), None, True
+    started = time.perf_counter()
+    while more:
+        batch = pull(hold.path, position, 500)
+        for text, source in batch.atoms:
+            for sentence in split(text):
+                duplicates.link(Atom.of(sentence, source, embeddings[text]))
+        tables.connection.commit()
+        position, more = batch.position, batch.more
+    return time.perf_counter() - started
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--size", type=int, default=2000, help="atoms in the smaller intake")
+    options = parser.parse_args()
+    with (options.data / "swarm" / "pairs.jsonl").open(encoding="utf-8") as lines:
+        pairs = [json.loads(line) for line in lines]
+    embedder, texts = Embedder(), sorted({pair[side] for pair in pairs for side in "ab"})
+    vectors = dict(zip(texts, embedder.embed(texts), strict=True))
+    duplicates, contradictions = linked_shares(pairs, vectors, embedder.model)
+
+    with tempfile.TemporaryDirectory() as folder:
+        small, large = (intake_seconds(options.size * n, vectors, Path(folder)) for n in (1, 10))
+    print(f"intake of {options.size:,}: {small:.2f} s; of ten times that: {large:.2f} s", end="")
+    print(f" ({large / small:.1f}×)")
+    return duplicates >= 0.35 and contradictions <= 0.015 and large <= 15 * small
+
+
+if __name__ == "__main__":
+    sys.exit(not main())

@@ -1,0 +1,98 @@
+"""Search by meaning, in the caller's database and the caller's transactions.
+
+A text is put at once and gets its vector later, from a job that asks what is `missing`. Vectors of
+different models never meet: opening the index under another model's name forgets them all.
+"""
+
+import sqlite3
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .words import Hit, Labels, create_tables, label_filter, pack_labels
+
+_PAGE = 512
+_FUSION_OFFSET = 60  # From Cormack, Clarke and Büttcher's reciprocal rank fusion (2009).
+
+
+@dataclass(frozen=True, slots=True)
+class Near:
+    key: str
+    cosine: float
+
+
+class VectorIndex:
+    """Texts by key, found by the cosine of unit vectors. It never commits."""
+
+    def __init__(self, connection: sqlite3.Connection, name: str, model: str) -> None:
+        create_tables(connection, name, "vectors")
+        self._run = connection.execute
+        self._table = f"{name}_vectors"
+        row = self._run(f"SELECT model FROM {name}_vector_model").fetchone()
+        if not row or row[0] != model:
+            self._run(f"UPDATE {self._table} SET vector = NULL")
+            self._run(f"REPLACE INTO {name}_vector_model (rowid, model) VALUES (1, ?)", (model,))
+
+    def put(self, key: str, *, text: str, labels: Sequence[str]) -> None:
+        """Add or replace a text. Its vector stays if only the labels changed."""
+        self._run(
+            f"INSERT INTO {self._table} (key, labels, text) VALUES (?, ?, ?)"
+            " ON CONFLICT (key) DO UPDATE SET labels = excluded.labels, text = excluded.text,"
+            " vector = iif(text = excluded.text, vector, NULL)",
+            (key, pack_labels(labels), text.encode(errors="replace").decode()),
+        )
+
+    def remove(self, key: str) -> None:
+        self._run(f"DELETE FROM {self._table} WHERE key = ?", (key,))
+
+    def missing(self, limit: int) -> list[tuple[str, str]]:
+        """The key and text of the oldest rows that have no vector."""
+        query = f"SELECT key, text FROM {self._table} WHERE vector IS NULL ORDER BY id LIMIT ?"
+        return [(key, text) for key, text in self._run(query, (limit,))]
+
+    def fill(self, key: str, text: str, vector: NDArray[np.float32]) -> None:
+        """Give a row its vector, unless its text changed or went while it was being embedded."""
+        self._run(
+            f"UPDATE {self._table} SET vector = ? WHERE key = ? AND text = ?",
+            (vector.astype("<f4").tobytes(), key, text),
+        )
+
+    def search(self, vector: NDArray[np.float32], *, labels: Labels = (), limit: int) -> list[Near]:
+        """The nearest rows that pass the filter: an exact scan, with one page in memory."""
+        condition, values = label_filter(labels)
+        rows = self._run(
+            f"SELECT key, vector FROM {self._table} WHERE vector NOT NULL AND {condition}", values
+        )
+        best: list[Near] = []
+        while limit > 0 and (page := rows.fetchmany(_PAGE)):
+            matrix = np.frombuffer(b"".join([row[1] for row in page]), "<f4").reshape(len(page), -1)
+            cosines = np.einsum("ij,j->i", matrix, vector)
+            floor = best[-1].cosine if len(best) == limit else -np.inf
+            best += [Near(page[n][0], float(cosines[n])) for n in np.flatnonzero(cosines >= floor)]
+            best = sorted(best, key=lambda near: (-near.cosine, near.key))[:limit]
+        return best
+
+
+@dataclass(frozen=True, slots=True)
+class Fused:
+    """`score` only ranks. Whether a hit fits at all shows in the other two, 0 where not found."""
+
+    key: str
+    score: float
+    coverage: float
+    cosine: float
+
+
+def fuse(by_words: Sequence[Hit], by_vector: Sequence[Near]) -> list[Fused]:
+    """Merge two rankings by reciprocal rank, best first."""
+    scores: defaultdict[str, float] = defaultdict(float)
+    for ranking in (by_words, by_vector):
+        for rank, hit in enumerate(ranking, 1):
+            scores[hit.key] += 1 / (_FUSION_OFFSET + rank)
+    coverage = {hit.key: hit.coverage for hit in by_words}
+    cosine = {near.key: near.cosine for near in by_vector}
+    ranked = sorted(scores, key=lambda key: -scores[key])
+    return [Fused(key, scores[key], coverage.get(key, 0), cosine.get(key, 0)) for key in ranked]
