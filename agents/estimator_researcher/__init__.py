@@ -1,0 +1,1 @@
+"""The agent that proposes better estimators and routing heuristics."""
