@@ -94,7 +94,8 @@ class _Reader:
             return All(ALL=[])
         if self.skip("never"):
             return AnyOf(ANY=[])
-        if self.token.lastgroup != "name" or self.token[0].lower() in KEYWORDS:
+        kind, word = self.token.lastgroup, self.token[0].lower()
+        if kind != "name" or word in KEYWORDS:
             self.refuse("a comparison such as novelty > 0.7, or default")
         feature = _unquote(self.take())
         if self.skip("in"):

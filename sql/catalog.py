@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from sqlglot import exp
 from sqlglot.dialects.duckdb import DuckDB
-from sqlglot.tokens import Token
+from sqlglot.tokenizer_core import Token
 
 from ..contracts.errors import Refused
 from .parsing import Script, sqlglot_dialect

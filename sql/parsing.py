@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from sqlglot import Dialect, exp
 from sqlglot.errors import ParseError, TokenError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from ..contracts.errors import Refused
 from ..contracts.text import clip, fold
@@ -44,6 +44,11 @@ def parse_statements(sql: str, dialect: str) -> list[exp.Expr]:
     if not statements:
         raise Refused("line 1, column 1: there is no SQL statement; give a query", "bad_sql")
     return statements
+
+
+def is_query(statement: exp.Expr) -> bool:
+    """Whether a statement is one that the engine plans, as opposed to a setting or a definition."""
+    return isinstance(statement, exp.Query | exp.Insert | exp.Update | exp.Delete | exp.Merge)
 
 
 class Script:

@@ -1,10 +1,8 @@
 """The feature vector of a statement: one family of features a file, all read from its blocks."""
 
-from sqlglot import exp
-
 from ...contracts.base import Json
 from ..catalog import Catalog
-from ..parsing import parse_statements
+from ..parsing import is_query, parse_statements
 from ..runtime import runtime_features
 from ..vocabulary import SQL_FEATURES
 from .aggregates import aggregates
@@ -26,7 +24,7 @@ def extract(
     vectors: list[Json] = []
     for statement in parse_statements(sql, dialect):
         blocks = read_blocks(statement, dialect, catalog)
-        planned = isinstance(statement, exp.Query | exp.DML)
+        planned = is_query(statement)
         vectors.append(sql_features(blocks) | runtime_features(plan if planned else None))
         plan = None if planned else plan
     return vectors

@@ -63,7 +63,7 @@ def _scopes(statement: exp.Expr) -> list[Scope]:
     inner = [
         scope for scope in scopes if not isinstance(scope.expression, exp.Table | exp.Subquery)
     ]
-    return [*inner, Scope(statement, cte_sources=ctes)]
+    return [*inner, Scope(statement, cte_sources={**ctes})]
 
 
 def _enclosing(node: exp.Expr, blocks: dict[int, Block]) -> Block | None:
@@ -112,7 +112,7 @@ def _read_clauses(block: Block) -> None:
             block.aggregates.append(node)
     for clause, in_where in clauses:
         for node in operands(clause, exp.And):
-            columns = [] if isinstance(node, exp.Query) else find_all_in_scope(node, exp.Column)
+            columns = find_all_in_scope(node, exp.Column)
             block.conditions.append(Condition(node, in_where, list(columns)))
 
 

@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from ...contracts.errors import Refused
 from ...contracts.text import clip, plural
-from ..parsing import parse_statements
+from ..parsing import is_query, parse_statements
 from . import sql_features
 from .blocks import read_blocks
 from .model import Block, Source
@@ -32,7 +32,7 @@ class Shape:
     def __init__(self, sql: str, dialect: str) -> None:
         self.dialect = dialect
         self.statements = parse_statements(sql, dialect)
-        queries = [s for s in self.statements if isinstance(s, exp.Query | exp.DML)]
+        queries = list(filter(is_query, self.statements))
         if not queries:
             raise Refused("the SQL holds no query; give one", "bad_sql")
         self.query: exp.Expr = queries[0]
@@ -153,16 +153,20 @@ def _measures(shape: Shape) -> Counter[str]:
         ),
         inner_filters=sum(
             condition.in_where and len(condition.columns) == 1
-            for block in blocks[:-1]
+            for block in filter(_is_stage, blocks)
             for condition in block.conditions
         ),
     )
     return counts
 
 
+def _is_stage(block: Block) -> bool:
+    return block.scope.is_cte or block.scope.is_derived_table
+
+
 def _filters_one_table(block: Block) -> str | None:
     alone = len(block.sources) == 1 and block.conditions and not block.groups
-    return block.sources[0].table if alone and not block.scope.is_subquery else None
+    return block.sources[0].table if alone and _is_stage(block) else None
 
 
 def _filter_ctes(shape: Shape) -> Counter[str]:

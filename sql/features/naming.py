@@ -5,7 +5,7 @@ from collections.abc import Collection
 from functools import lru_cache
 
 _PREFIX = re.compile(r"([a-z]{1,4})_.")
-_KEY = re.compile(r"(?:.*_)??([a-z]*?)_?(?:id|key|sk|pk|no|code)")
+_KEY = re.compile(r"(?:^|([a-z0-9]+)_?)(?:id|key|sk|pk|no|code)$")
 _DECORATIONS = {"dim", "dimension", "lookup", "tbl", "table"}
 
 
@@ -27,7 +27,7 @@ def match_prefixes(tables: Collection[str], columns: Collection[str]) -> dict[st
             if fit := _fit(prefix, table):
                 # `web_site_id` settles that `web_` is web_site's, which leaves `ws_` to web_sales.
                 start = "_".join(_words(table)) + "_"
-                spelled = any(column.startswith(start) for column in group)
+                spelled = start.count("_") > 1 and any(column.startswith(start) for column in group)
                 offers.append((4 if spelled else fit, len(group), -len(table), table, prefix))
     matched: dict[str, str] = {}
     for *_, table, prefix in sorted(offers, reverse=True):
@@ -43,9 +43,10 @@ def key_likeness(table: str, column: str) -> tuple[int, int]:
     marks = set(table.rpartition(".")[2].split("_"))
     if marks & {"fact", "facts", "fct"}:
         return 0, 0
-    if found := _KEY.fullmatch(column):
-        stem = found[1].removesuffix("y")
-        if not stem or _fit(found[1], table) == 3 or (stem[2:] and _abbreviates(stem, words[-1])):
+    if found := _KEY.search(column):
+        stem = found[1] or ""
+        names_it = len(stem) > 2 and _abbreviates(stem.removesuffix("y"), words[-1])
+        if not stem or names_it or _fit(stem, table) == 3:
             return 2, -len("".join(words))
     return (1, 0) if marks & {"dim", "dimension", "lookup"} else (0, 0)
 
