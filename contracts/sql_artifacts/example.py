@@ -22,9 +22,9 @@ class Explanation(Record):
 
 
 class Classification(Record):
-    tags: Strings = []
+    tags: Strings = Field(default=[])
     archetype: Label | None = None
-    transforms: Strings = []
+    transforms: Strings = Field(default=[])
     complexity: Annotated[Literal["simple", "moderate", "complex"], spelled()] | None = None
 
 
@@ -59,7 +59,7 @@ class GoldExample(Record):
     status: Annotated[Literal["active", "deprecated", "superseded"], spelled()] | None = None
     superseded_by: Label | None = None
     classification: Classification = Field(default_factory=Classification)
-    demonstrates_gaps: Strings = []
+    demonstrates_gaps: Strings = Field(default=[])
     original_sql: Text
     optimized_sql: Text
     explanation: Explanation = Field(default_factory=Explanation)

@@ -13,7 +13,6 @@ from ..fields import Id, Label, Strings, spelled
 from .settings import AREAS
 from .words import Text
 
-CATEGORIES = (*AREAS, "compound", "unknown")
 _TIMINGS = ("wall_speedup", "baseline_ms", "combo_ms", "rows_match")
 
 

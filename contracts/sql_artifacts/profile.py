@@ -34,8 +34,8 @@ class Trial(Record):
 
 
 class Evidence(Record):
-    won: list[Trial] = []
-    lost: list[Trial] = []
+    won: list[Trial] = Field(default=[])
+    lost: list[Trial] = Field(default=[])
 
 
 class Stats(Record):

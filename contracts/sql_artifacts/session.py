@@ -80,6 +80,7 @@ class Action(Record):
     speedup: Label | None = None
     when: str | None = None
     when_not: str | None = None
+    original_sql: str | None = None  # For an outcome that does not carry it.
 
 
 class BatchSummary(Record):
@@ -88,6 +89,7 @@ class BatchSummary(Record):
     critical_hits: Count
     regressions: Count
     errors: Count
+    fails: Count | None = None
     timeout_rescues: Count | None = None
     top_speedup: Text
     worst_regression: Text
