@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
-from statistics import fmean, pstdev
+from statistics import fmean
 from typing import Any
 
 from ...contracts.base import Json, Model
@@ -116,7 +116,9 @@ def _standardised(rows: Sequence[Row], feature: str) -> Slope | None:
     values = [min(max(value, low), high) for value in values]
     if high - low < 1e-9:
         return None
-    return Slope(weight=1 / pstdev(values), centre=fmean(values), low=low, high=high)
+    mean = min(max(fmean(values), low), high)
+    spread = math.sqrt(fmean([(value - mean) ** 2 for value in values]))
+    return Slope(weight=1 / spread, centre=mean, low=low, high=high)
 
 
 def _honest_features(rows: Sequence[Row]) -> list[str]:
