@@ -2,6 +2,7 @@
 
 from .connect import open_database
 from .database import Database
+from .flags import scan
 from .rewrites import verify
 
-__all__ = ["Database", "open_database", "verify"]
+__all__ = ["Database", "open_database", "scan", "verify"]

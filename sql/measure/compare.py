@@ -11,9 +11,10 @@ from itertools import pairwise
 from sqlglot import exp
 
 from ...contracts.errors import Refused
+from ..parsing import sqlglot_dialect
 from .database import MAX_ROWS, Database, QueryFailed, Row
 from .rows import contains, split
-from .statement import Statement, grammar
+from .statement import Statement
 
 # How far past a LIMIT the tied rows are followed.
 TIE_ROWS = 100_000
@@ -89,7 +90,7 @@ def _tied(
     wide.set("offset", None)
     wide.set("limit", exp.Limit(expression=exp.Literal.number(skipped + len(rows) + TIE_ROWS)))
     try:
-        ranked = db.run(wide.sql(grammar(db)), timeout_s).rows
+        ranked = db.run(wide.sql(sqlglot_dialect(db.dialect)), timeout_s).rows
     except QueryFailed:
         return False
 

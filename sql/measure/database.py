@@ -57,8 +57,11 @@ class Database(ABC):
         """Run and time a query. Fetching stops soon after `MAX_ROWS` rows."""
 
     @abstractmethod
-    def unsafe_functions(self, sql: str) -> set[str]:
-        """The functions named in a text that may do more than compute a value."""
+    def unsafe_functions(self, sql: str, original: str) -> set[str]:
+        """The functions named in a text that may do more than compute a value.
+
+        A function that the database's owner wrote is trusted where the original names it too.
+        """
 
     def query(self, sql: str) -> list[Row]:
         """The rows of a catalog query."""

@@ -44,7 +44,7 @@ class DuckDB(Database):
             rows = session.execute(sql).fetchmany(MAX_ROWS + 1)
             return Run(rows, perf_counter() - start)
 
-    def unsafe_functions(self, sql: str) -> set[str]:
+    def unsafe_functions(self, sql: str, original: str) -> set[str]:
         return self._unsafe.intersection(re.findall(r'\b(\w+)"?\s*\(', sql.lower()))
 
     @contextmanager

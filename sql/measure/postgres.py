@@ -10,6 +10,7 @@ from collections.abc import Generator
 from contextlib import closing, contextmanager
 from itertools import islice
 from time import perf_counter
+from typing import cast
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
@@ -23,16 +24,20 @@ from .database import MAX_ROWS, Database, Malformed, QueryFailed, Row, Run, Sett
 # Whatever has an effect is VOLATILE: set_config, pg_read_file, lo_export, dblink, query_to_xml.
 # The few contrib functions that run a string as SQL without being so are added by name.
 _UNSAFE = """
-    SELECT DISTINCT lower(proname) FROM pg_catalog.pg_proc
+    SELECT lower(proname),
+           bool_or(lanname IN ('internal', 'c') OR pronamespace = 'pg_catalog'::regnamespace)
+    FROM pg_proc JOIN pg_language l ON l.oid = prolang
     WHERE (provolatile = 'v' OR proname ~ '^(crosstab[234]?|connectby|xpath_table)$')
       AND prorettype <> 'trigger'::regtype AND 'internal'::regtype <> ALL (proargtypes)
       AND proname !~ '^(random|gen_random_uuid|clock_timestamp|timeofday|pg_sleep)$'
+    GROUP BY 1
 """
 _WHO = """
     SELECT current_setting('server_version'),
            (SELECT bool_or(rolsuper) FROM pg_roles WHERE rolname IN (session_user, current_user)),
            (SELECT string_agg(quote_ident(s), ',') FROM unnest(current_schemas(false)) AS s)
 """
+_WORD = re.compile(r"[^\W\d]\w*")
 _SET_LOCAL = "SELECT pg_catalog.set_config(k, v, true) FROM unnest(%s::text[], %s::text[]) s(k, v)"
 
 
@@ -56,7 +61,7 @@ class Postgres(Database):
                 "row_security": "off",
                 "role": "pg_read_all_data",
             }
-        self._unsafe = {name for (name,) in self.query(_UNSAFE)}
+        self._unsafe: dict[str, bool] = {row[0]: row[1] for row in self.query(_UNSAFE)}
 
     def columns(self, sql: str, timeout_s: float) -> list[str]:
         with self._session(timeout_s, {}):
@@ -76,15 +81,20 @@ class Postgres(Database):
         with self._session(timeout_s, settings or {}) as cursor:
             start = perf_counter()
             stream = cursor.stream(sql.encode(), size=self._chunk)
-            with closing(row for row in stream) as rows:
+            with closing(cast("Generator[Row]", stream)) as rows:  # Closing cancels the query.
                 return Run(list(islice(rows, MAX_ROWS + 1)), perf_counter() - start)
 
-    def unsafe_functions(self, sql: str) -> set[str]:
+    def unsafe_functions(self, sql: str, original: str) -> set[str]:
         # Every word counts, even in a string or a comment, so that no difference between our
         # lexer and the server's can hide a name. `(argument).name` is a call as well.
-        text = sql.lower()
-        escaped = {'U&"…"'} if 'u&"' in text else set[str]()
-        return self._unsafe.intersection(re.findall(r"[a-z_]\w*", text)) | escaped
+        if 'u&"' in sql.lower():
+            return {'something in U&"…" escapes'}
+        words, trusted = (set(_WORD.findall(text.lower())) for text in (sql, original))
+        return {
+            name
+            for name, built_in in self._unsafe.items()
+            if name in words and (built_in or name not in trusted)
+        }
 
     @contextmanager
     def _session(self, timeout_s: float, settings: Settings) -> Generator[psycopg.Cursor[Row]]:

@@ -10,14 +10,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from ...contracts.base import Json, validate
-from ...contracts.errors import Refused
-from ...contracts.sql_artifacts.settings import PG_TUNABLE_PARAMS
 from ...contracts.sql_outcome import SqlOutcome
-from ...contracts.text import clip, fold
+from ...contracts.text import clip
 from .database import TIMEOUT_S, Database, Malformed, QueryFailed, Settings, TimedOut
 from .statement import read_statement, storable
 from .timing import classify
-from .trial import Trial
+from .trial import Trial, whitelisted
 
 NOT_COMPARED = "results_not_compared"
 
@@ -42,7 +40,7 @@ def verify(
 ) -> SqlOutcome:
     """Run both queries, compare their rows and time them. `settings` apply to the rewrite alone."""
     now = datetime.now(UTC)
-    local = _whitelisted(db, settings or {})
+    local = whitelisted(db, settings or {})
     record: Json = {
         "schema_version": "2.0",
         "base": {
@@ -80,18 +78,6 @@ def verify(
         lines = [clip(line, 500) for line in str(found.error).splitlines() if line.strip(" ^")]
         record["error"] = {"category": found.error.category, "messages": lines[:5]}
     return validate(SqlOutcome, record)
-
-
-def _whitelisted(db: Database, settings: Mapping[str, object]) -> Settings:
-    if settings and db.dialect != "postgresql":
-        raise Refused("settings apply to PostgreSQL only; leave them out for DuckDB")
-    for name in settings:
-        if fold(name) not in PG_TUNABLE_PARAMS:
-            raise Refused(
-                f"setting {clip(name, 60)!r} is not one that a rewrite may change; "
-                f"use {', '.join(sorted(PG_TUNABLE_PARAMS))}"
-            )
-    return {fold(name): storable(str(value).strip()) for name, value in settings.items()}
 
 
 def _measure(trial: Trial, text: str, settings: Settings) -> _Finding:

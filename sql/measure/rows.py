@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from decimal import Decimal
 from itertools import chain
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 from .database import Row
 
@@ -83,8 +83,12 @@ def _all_close(these: tuple[float, ...], those: tuple[float, ...]) -> bool:
 def _parts(value: object) -> Iterable[object] | None:
     """What a list, struct, map or JSON object holds."""
     if isinstance(value, dict):
-        return sorted(cast("dict[Any, Any]", value).items(), key=lambda item: str(item[0]))
+        return sorted(cast("dict[object, object]", value).items(), key=_name)
     return cast("Iterable[object]", value) if isinstance(value, list | tuple) else None
+
+
+def _name(item: tuple[object, object]) -> str:
+    return str(item[0])
 
 
 def _inexact(value: object) -> bool:

@@ -7,11 +7,11 @@ to the engine, whose guards do not depend on this module.
 import re
 from dataclasses import dataclass
 
-from sqlglot import Dialect, exp
-from sqlglot.errors import SqlglotError
-from sqlglot.tokens import TokenType
+from sqlglot import exp
 
+from ...contracts.errors import Refused
 from ...contracts.text import clip
+from ..parsing import Script
 from .database import Database, Malformed
 
 _OPENERS = ("SELECT", "WITH", "FROM", "VALUES", "TABLE", "PIVOT", "UNPIVOT", "(")
@@ -26,10 +26,6 @@ class Statement:
     tree: exp.Expr | None
 
 
-def grammar(db: Database) -> Dialect:
-    return Dialect.get_or_raise("postgres" if db.dialect == "postgresql" else "duckdb")
-
-
 def storable(text: str) -> str:
     """The text without a byte order mark, and without what neither JSON nor an engine takes."""
     return _NOT_TEXT.sub("\ufffd", text.removeprefix("\ufeff"))
@@ -42,13 +38,13 @@ def read_statement(
     if _NOT_TEXT.search(text):
         raise Malformed("syntax", "the text holds a NUL or half a surrogate pair; save it as UTF-8")
     sql = storable(text)
-    tree = _parse(sql, grammar(db))
+    tree = _parse(sql, db.dialect)
     if tree and (write := tree.find(*_WRITES)):
         raise Malformed("semantic", f"the query must only read; remove its {write.key.upper()}")
-    if original and (added := db.unsafe_functions(sql) - db.unsafe_functions(original.sql)):
+    if unsafe := db.unsafe_functions(sql, original.sql if original else sql):
         raise Malformed(
             "semantic",
-            f"the rewrite names {', '.join(sorted(added))}, which may reach beyond the tables; "
+            f"the query names {', '.join(sorted(unsafe))}, which may reach beyond the tables; "
             "remove it",
         )
     columns = db.columns(sql, timeout_s)
@@ -61,25 +57,20 @@ def read_statement(
     return Statement(sql, columns, tree)
 
 
-def _parse(sql: str, dialect: Dialect) -> exp.Expr | None:
+def _parse(sql: str, dialect: str) -> exp.Expr | None:
+    script = Script(sql, dialect)
     try:
-        tokens = dialect.tokenize(sql)
-    except SqlglotError as error:
-        raise Malformed("syntax", f"a quote or comment is left open\n{error}") from None
-    while tokens and tokens[-1].token_type == TokenType.SEMICOLON:
-        tokens.pop()
-    if not tokens:
+        statements = list(script.statements())
+    except Refused as error:
+        raise Malformed("syntax", str(error)) from None
+    if not statements:
         raise Malformed("syntax", "the text holds no query; write one SELECT")
-    for token in tokens:
-        if token.token_type == TokenType.SEMICOLON:
-            raise Malformed(
-                "syntax", f"a second statement follows line {token.line}; give one query alone"
-            )
-    if tokens[0].text.upper() not in _OPENERS:
-        raise Malformed(
-            "syntax", f"only a query can be measured, not {clip(tokens[0].text, 30)!r}; use SELECT"
-        )
+    if len(statements) > 1:
+        line = statements[1][0].line
+        raise Malformed("syntax", f"a second statement starts on line {line}; give one query alone")
+    if (opener := statements[0][0].text).upper() not in _OPENERS:
+        raise Malformed("syntax", f"a query cannot start with {clip(opener, 30)!r}; use SELECT")
     try:
-        return dialect.parser().parse(tokens, sql)[0]
-    except (SqlglotError, RecursionError):
+        return script.parse(statements[0])
+    except Refused:
         return None

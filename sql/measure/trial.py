@@ -3,14 +3,16 @@
 A fault of the original is `Refused`. A fault of the challenger is `QueryFailed`.
 """
 
-from collections.abc import Generator
+from collections.abc import Generator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
 
 from ...contracts.errors import Refused
+from ...contracts.sql_artifacts.settings import PG_TUNABLE_PARAMS
+from ...contracts.text import clip, fold
 from .compare import difference
 from .database import MAX_ROWS, Database, QueryFailed, Row, Settings, TimedOut
-from .statement import read_statement
+from .statement import read_statement, storable
 from .timing import Race, race
 
 MAX_TIMEOUT_S = 86_400
@@ -23,6 +25,18 @@ def blaming_the_original() -> Generator[None]:
     except QueryFailed as error:
         first_line = str(error).partition("\n")[0]
         raise Refused(f"the original cannot be measured: {first_line}") from None
+
+
+def whitelisted(db: Database, settings: Mapping[str, object]) -> Settings:
+    if settings and db.dialect != "postgresql":
+        raise Refused("settings apply to PostgreSQL only; leave them out for DuckDB")
+    for name in settings:
+        if fold(name) not in PG_TUNABLE_PARAMS:
+            raise Refused(
+                f"setting {clip(name, 60)!r} is not one that may be changed; "
+                f"use {', '.join(sorted(PG_TUNABLE_PARAMS))}"
+            )
+    return {fold(name): storable(str(value).strip()) for name, value in settings.items()}
 
 
 class Trial:
