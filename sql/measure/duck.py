@@ -67,7 +67,7 @@ class DuckDB(Database):
                     "semantic", "only one SELECT can be measured (a PIVOT needs its IN list)"
                 )
             yield session
-        except duckdb.Error as error:
+        except (duckdb.Error, OverflowError) as error:  # Python cannot hold every interval.
             raise (TimedOut(timeout_s) if late.is_set() else _failure(error)) from None
         finally:
             done.set()
@@ -75,7 +75,7 @@ class DuckDB(Database):
             session.close()
 
 
-def _failure(error: duckdb.Error) -> QueryFailed:
+def _failure(error: Exception) -> QueryFailed:
     if isinstance(error, duckdb.ParserException | duckdb.SyntaxException):
         return Malformed("syntax", str(error))
     unbound = isinstance(error, duckdb.BinderException | duckdb.CatalogException)

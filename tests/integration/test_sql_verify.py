@@ -190,6 +190,7 @@ def test_two_empty_results_are_marked_as_unverified(db):
         ("SELECT 5, 5", "FAIL", "semantic"),
         ("SELECT count(nope) FROM t", "ERROR", "semantic"),
         ("SELECT sum(team::int) FROM t", "ERROR", "execution"),
+        ("SELECT interval '178000000 years'", "ERROR", "execution"),
     ],
 )
 def test_a_bad_rewrite_is_an_outcome_and_the_next_one_works(db, rewrite, status, category):
@@ -319,6 +320,18 @@ def test_a_plain_user_can_measure_and_is_read_only_too(url):
         assert check(db, COUNT, "SELECT 5").error is None
         with pytest.raises(QueryFailed, match="read-only"):
             db.query(WRITES[0])
+
+
+def test_a_superuser_sees_its_own_schema_and_never_part_of_a_table(url):
+    execute(
+        url,
+        """CREATE SCHEMA owner; CREATE TABLE owner.mine AS SELECT 1 AS id;
+        CREATE TABLE hidden AS SELECT 1 AS id; ALTER TABLE hidden ENABLE ROW LEVEL SECURITY""",
+    )
+    with open_database(url) as db:
+        assert check(db, "SELECT id FROM mine", "SELECT 1").error is None
+        with pytest.raises(Refused, match="row-level security"):
+            check(db, "SELECT id FROM hidden", "SELECT 1")
 
 
 def test_settings_apply_to_the_rewrite_alone_and_do_not_last(pg):
