@@ -8,43 +8,20 @@ more. Each pair goes through the router's own candidate search and judge.
 
 import argparse
 import json
-import sqlite3
 import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
-from pydantic import TypeAdapter
 
 from lorebus.agents.router.pulling import pull
 from lorebus.agents.router.sentences import split
 from lorebus.agents.router.similarity import Duplicates
+from lorebus.bus.state import State
 from lorebus.client.embedding import Embedder
 from lorebus.client.hold import Hold
 from lorebus.contracts.atoms import Atom, Embedding, Source
-
-
-class SqliteTables:
-    def __init__(self, path=":memory:"):
-        self.connection = sqlite3.connect(path)
-
-    def table(self, name, kind):
-        return SqliteTable(self.connection, name, kind)
-
-
-class SqliteTable:
-    def __init__(self, connection, name, kind):
-        connection.execute(f"CREATE TABLE {name} (key TEXT PRIMARY KEY, value) WITHOUT ROWID")
-        self.run, self.name = connection.execute, name
-        self.adapter = TypeAdapter(kind)
-
-    def get(self, key):
-        row = self.run(f"SELECT value FROM {self.name} WHERE key = ?", (key,)).fetchone()
-        return row and self.adapter.validate_json(row[0])
-
-    def put(self, key, value):
-        self.run(f"REPLACE INTO {self.name} VALUES (?, ?)", (key, self.adapter.dump_json(value)))
 
 
 def kind_of(pair):
@@ -53,13 +30,14 @@ def kind_of(pair):
     return pair["relation"]
 
 
-def linked_shares(pairs, vectors, model):
+def linked_shares(pairs, vectors, model, folder):
     source = Source(hold="pairs", line=1)
     atoms = {t: Atom.of(t, source, Embedding.of(model, v.tolist())) for t, v in vectors.items()}
-    verdicts = {}
+    state, verdicts = State(folder / "pairs.sqlite"), {}
+    duplicates = Duplicates(state)
     for pair in pairs:
-        duplicates = Duplicates(SqliteTables())
-        a, b = (duplicates.link(atoms[pair[side]]) for side in "ab")
+        with state.transaction(keep=False):
+            a, b = (duplicates.link(atoms[pair[side]]) for side in "ab")
         verdicts.setdefault(kind_of(pair), []).append(a.atom_id in (b.atom_id, b.duplicate_of))
     for kind, linked in sorted(verdicts.items()):
         print(f"{kind:18} {sum(linked):5} of {len(linked):5} linked  {np.mean(linked):.1%}")
@@ -76,15 +54,15 @@ def intake_seconds(size, vectors, folder):
             vector = vectors[texts[a]] + vectors[texts[b]]
             embeddings[text] = Embedding.of("mixed", vector.tolist())
             hold.add(text)
-    tables = SqliteTables(folder / f"{size}.sqlite")
-    duplicates, position, more = Duplicates(tables), None, True
+    state = State(folder / f"{size}.sqlite")
+    duplicates, position, more = Duplicates(state), None, True
     started = time.perf_counter()
     while more:
         batch = pull(hold.path, position, 500)
-        for text, source in batch.atoms:
-            for sentence in split(text):
-                duplicates.link(Atom.of(sentence, source, embeddings[text]))
-        tables.connection.commit()
+        with state.transaction():
+            for text, source in batch.atoms:
+                for sentence in split(text):
+                    duplicates.link(Atom.of(sentence, source, embeddings[text]))
         position, more = batch.position, batch.more
     return time.perf_counter() - started
 
@@ -98,9 +76,8 @@ def main():
         pairs = [json.loads(line) for line in lines]
     embedder, texts = Embedder(), sorted({pair[side] for pair in pairs for side in "ab"})
     vectors = dict(zip(texts, embedder.embed(texts), strict=True))
-    duplicates, contradictions = linked_shares(pairs, vectors, embedder.model)
-
     with tempfile.TemporaryDirectory() as folder:
+        duplicates, contradictions = linked_shares(pairs, vectors, embedder.model, Path(folder))
         small, large = (intake_seconds(options.size * n, vectors, Path(folder)) for n in (1, 10))
     print(f"intake of {options.size:,}: {small:.2f} s; of ten times that: {large:.2f} s", end="")
     print(f" ({large / small:.1f}×)")

@@ -23,8 +23,9 @@ from ...contracts.tables import Tables
 from ...contracts.text import fold
 
 THRESHOLD = 0.93
-# A pair at the threshold shares one of the 16 buckets 95 times in 100; at 0.97, all but always.
-_BANDS, _BAND_BITS, _BUCKET_SIZE = 16, 14, 32
+# A pair at the threshold shares a bucket 77 times in 100, and one at 0.97 does 95 times. Each band
+# more would find a few more, but costs a scattered write for every atom.
+_BANDS, _BAND_BITS, _BUCKET_SIZE = 8, 14, 32
 # Beside each id a bucket keeps 64 more bits, which pick the few candidates worth reading.
 _SKETCH_BITS, _FARTHEST_SKETCH, _MOST_CANDIDATES = 64, 18, 8
 # A model reads only the start of a long text, and cannot vouch for the rest.
