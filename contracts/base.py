@@ -45,7 +45,7 @@ _ENCODER = json.JSONEncoder(
 
 def canonical(value: object) -> bytes:
     """The one spelling of a JSON value, so that equal values hash alike."""
-    return _ENCODER.encode(value).encode()
+    return _ENCODER.encode(value).encode(errors="replace")
 
 
 def sha256(data: bytes) -> str:

@@ -24,3 +24,10 @@ class MissingExtra(LoreError):
         super().__init__(
             f"{purpose} needs the '{extra}' extra: in a checkout, run pip install '.[{extra}]'"
         )
+
+
+def innermost(error: BaseException) -> BaseException:
+    """The first error inside the groups that task groups wrap it in."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]  # pyright: ignore[reportUnknownMemberType, reportUnknownVariableType]
+    return error  # pyright: ignore[reportUnknownVariableType]

@@ -15,8 +15,10 @@ class Table(Protocol[V]):
 
     def delete(self, key: str) -> None: ...
 
-    def scan(self, prefix: str = "", *, reverse: bool = False) -> Iterator[tuple[str, V]]:
-        """The rows whose key starts with `prefix`, read a page at a time."""
+    def scan(
+        self, prefix: str = "", *, start: str = "", reverse: bool = False
+    ) -> Iterator[tuple[str, V]]:
+        """The rows whose key has this prefix and is not below `start`, read a page at a time."""
         ...
 
 

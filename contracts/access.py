@@ -1,0 +1,80 @@
+"""Who may do what. The server's permissions and the ledger's checks both come from here."""
+
+from typing import Annotated, Literal, get_args
+
+from pydantic import field_validator
+
+from .base import Strict
+from .fields import spelled
+from .subjects import Name
+
+Role = Literal["reader", "publisher", "proposer", "approver"]
+Trust = Literal["baseline", "medium", "high", "highest"]
+
+LEDGER = "ledger"
+KB = "kb"
+EXTRACTOR = "extractor"
+CURATOR = "curator"
+VALIDATOR = "validator"
+GATEWAY = "approver-gateway"
+PARTS = (LEDGER, KB, EXTRACTOR, CURATOR, VALIDATOR, GATEWAY)
+
+STREAM = "stream"
+"""The ledger's second login, and the only one with JetStream rights."""
+
+PART_TRUST: dict[str, Trust] = {CURATOR: "high"}
+
+SENDS: dict[str, tuple[str, ...]] = {
+    "reader": (),
+    "publisher": ("outcome",),
+    "proposer": ("outcome", "proposal"),
+    "approver": ("outcome", "proposal", "retraction", "erasure", "user"),
+    LEDGER: ("genesis",),
+    KB: (),
+    EXTRACTOR: ("evidence",),
+    CURATOR: ("proposal",),
+    VALIDATOR: ("verdict",),
+    GATEWAY: ("decision",),
+}
+"""The kinds of record that each role of user, and each part, may publish."""
+
+_ANYONE = (
+    "*.status",
+    "ledger.receipt",
+    *(f"kb.{topic}" for topic in ("query", "advise", "entry", "history", "digest", "policy")),
+)
+_AUDITOR = (
+    *_ANYONE,
+    "ledger.events",
+    "ledger.verify",
+    "kb.why",
+    "validator.advised",
+    "approver-gateway.cases",
+)
+
+ASKS: dict[str, tuple[str, ...]] = {
+    "reader": _AUDITOR,
+    "publisher": (*_ANYONE, "extractor.survey"),
+    "proposer": (*_AUDITOR, "extractor.survey", "kb.proposal"),
+    "approver": ("*.*",),
+}
+"""The requests, as PART.TOPIC, that each role of user may make. Parts may make any."""
+
+
+def rank(trust: Trust) -> int:
+    return get_args(Trust).index(trust)
+
+
+class User(Strict):
+    """A user as the ledger knows them: never with a password. No role means removed."""
+
+    name: Name
+    role: Annotated[Role, spelled()] | None = None
+    trust: Annotated[Trust, spelled()] = "baseline"
+
+    @field_validator("name")
+    @classmethod
+    def _not_a_part(cls, name: str) -> str:
+        if name in (*PARTS, STREAM, "router", "estimator-researcher"):
+            raise ValueError(f"{name!r} is the name of a part of lorebus; choose another")
+        return name

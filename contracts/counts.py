@@ -1,0 +1,33 @@
+"""What is counted for a topic. Thresholds count distinct intents, never rows."""
+
+from dataclasses import dataclass, field
+
+UNIT = 720_720
+"""A trial's full worth. Shares are whole numbers, so that sums do not depend on their order."""
+
+
+@dataclass
+class Counts:
+    trials: int = 0
+    """Intents with an attempt. Each is worth its share of successes."""
+    worth: int = 0
+    successes: int = 0
+    """Intents with a success."""
+    failures: int = 0
+    """Intents with a failure."""
+    outcomes: dict[str, int] = field(default_factory=dict[str, int])
+    """Rows, by result."""
+    vouchers: dict[str, dict[str, int]] = field(default_factory=dict[str, dict[str, int]])
+    """Rows, by result and then by publisher."""
+    recent: list[float] = field(default_factory=list[float])
+    """The worth of the latest trials, latest first."""
+
+    @property
+    def rate(self) -> float:
+        return self.worth / UNIT / self.trials if self.trials else 0.0
+
+    def rows(self, result: str) -> int:
+        return self.outcomes.get(result, 0)
+
+    def publishers(self, result: str) -> int:
+        return len(self.vouchers.get(result, ()))

@@ -1,0 +1,148 @@
+"""The envelope of a KB entry, as it is proposed and as it is read back."""
+
+from functools import cached_property
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from .base import Json, Model, Record, short_hash, validate
+from .entry_types import ENTRY_TYPES, check_type
+from .errors import Refused
+from .fields import Id, KbId, Strings, Time, spelled
+from .outcome import GENERAL
+from .payloads import Payload
+from .text import fold
+from .topics import topic
+
+KbType = Annotated[str, AfterValidator(check_type)]
+EntryStatus = Annotated[Literal["proposed", "active", "rejected", "deprecated"], spelled()]
+
+
+class Evidence(Record):
+    """What an entry rests on. In an entry that is read back, the validator counted all of it."""
+
+    ledger_refs: Annotated[list[Id], Field(max_length=1000)] = []
+    success_count: int = 0
+    failure_count: int = 0
+    calibration_improvement: float | None = None
+    trials: int | None = None
+    rate: float | None = None
+    interval: tuple[float, float] | None = None
+    scope_rate: float | None = None
+    median_gain: float | None = None
+    rescued_timeouts: int | None = None
+    publishers: int | None = None
+    strength: Literal["proven", "provisional", "unproven"] | None = None
+    summary: str | None = None
+    """The validator's account, for a type that is not judged by a rate of success."""
+    ledger_seqs: list[int] | None = None
+    through: int | None = None
+
+
+class Entry(Record):
+    kb_id: KbId
+    kb_type: KbType
+    version: str
+    created_ts: Time
+    updated_ts: Time
+    created_by: str
+    status: EntryStatus
+    evidence: Evidence
+    tags: list[str]
+    human_approved: bool
+    payload: Json
+    annotations: Json = {}
+    """The fields of the payload that were derived or model-written, and are not its content."""
+    state: str | None = None
+    """Why it has its status: lapsed, superseded, retired, refuted or declined."""
+    reasons: list[str] = []
+    approved_by: str | None = None
+    case: str | None = None
+    contested: bool = False
+
+    @property
+    def name(self) -> str:
+        named = (self.payload.get(key) for key in ("name", "module_path", "metric_name", "id"))
+        return str(next(filter(None, named), self.kb_id))
+
+    @property
+    def scopes(self) -> list[str]:
+        applicability: Json = self.payload.get("applicability") or {}
+        return [fold(scope) for scope in applicability.get("intent_types") or ()]
+
+    @property
+    def avoid(self) -> bool:
+        """Whether this warns against a way of working, rather than naming an error."""
+        return self.kb_type == "failure_mode" and bool(self.payload.get("structure"))
+
+    @property
+    def content(self) -> Json:
+        return content_of(self.kb_type, self.payload, self.annotations)
+
+
+class Proposal(Record):
+    """An envelope that asks to become knowledge. Its status, author and counts grant nothing."""
+
+    kb_id: KbId | None = None
+    kb_type: KbType
+    payload: Json
+    annotations: Json = {}
+    evidence: Evidence = Evidence()
+    tags: Strings = []
+    unproven: bool = False
+
+    @cached_property
+    def authored(self) -> Payload:
+        """The payload without its annotations, checked against its type."""
+        own = _without(self.payload, self.annotations)
+        try:
+            return validate(ENTRY_TYPES[self.kb_type].payload, own)
+        except Refused as error:
+            raise Refused(f"payload.{error}") from None
+
+    def facts(self) -> "Proposed":
+        """All that the lifecycle may know of this proposal."""
+        payload = self.authored
+        if self.unproven and (self.evidence.ledger_refs or self.kb_type == "policy"):
+            raise Refused("unproven: only for an entry that cites no evidence, and never a policy")
+        if claims := payload.claims():
+            topics = [topic(scope, *claims[0]) for scope in payload.scopes or [GENERAL]]
+        else:
+            topics = [short_hash(fold(payload.slot()))]
+        core = self.kb_type == "pattern" and "core" in map(fold, self.tags)
+        content = content_of(self.kb_type, payload.dump(), {})
+        return Proposed(
+            kb_id=self.kb_id or default_id(self.kb_type, topics),
+            kb_type=self.kb_type,
+            content=short_hash(self.kb_type, content, core, length=32),
+            topics=topics,
+            core=core,
+            unproven=self.unproven,
+            policy=content.get("policy"),
+        )
+
+
+class Proposed(Model):
+    kb_id: str
+    kb_type: str
+    content: str
+    topics: list[str]
+    core: bool = False
+    unproven: bool = False
+    policy: Json | None = None
+
+
+def default_id(kb_type: str, topics: list[str]) -> str:
+    """An id from what an entry is about, so that it does not depend on what arrived first."""
+    return f"KB-{kb_type}-{short_hash(topics, length=12)}"
+
+
+def content_of(kb_type: str, payload: Json, annotations: Json) -> Json:
+    own = _without(payload, annotations)
+    substance = ENTRY_TYPES[kb_type].payload.substance
+    return {field: own[field] for field in substance if own.get(field) not in (None, "", [], {})}
+
+
+def _without(payload: Json, annotations: Json) -> Json:
+    # A derived field that someone has since edited, in an exported file, is their own words.
+    return {k: v for k, v in payload.items() if k not in annotations or annotations[k] != v}

@@ -1,0 +1,54 @@
+"""The registry of entry types. A new type is one row here and, if it has one, a gate."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from . import payloads
+from .policy import Policy
+
+
+@dataclass(frozen=True)
+class EntryType:
+    payload: type[payloads.Payload]
+    folder: str
+    review: Literal["by_trust", "governed"] = "by_trust"
+    """A governed type takes the highest trust to propose, and always waits for a human."""
+    single: bool = False
+    """One entry fills each slot, so a newcomer is the active one's successor and not its rival."""
+    approval: str = "decision"
+    """The kind of the ledger event that records its approval."""
+
+
+class PolicyChange(payloads.Payload):
+    substance = ("policy",)
+
+    name: str = "policy"
+    policy: Policy
+
+
+ENTRY_TYPES = {
+    "pattern": EntryType(payloads.Pattern, "patterns"),
+    "tactic": EntryType(payloads.Tactic, "tactics"),
+    "failure_mode": EntryType(payloads.FailureMode, "failure_modes"),
+    "module": EntryType(payloads.Module, "modules"),
+    "estimator": EntryType(
+        payloads.Estimator, "estimators", "governed", single=True, approval="estimator_approved"
+    ),
+    "routing_heuristic": EntryType(
+        payloads.RoutingHeuristic,
+        "routing_heuristics",
+        "governed",
+        single=True,
+        approval="policy_changed",
+    ),
+    "policy": EntryType(
+        PolicyChange, "policies", "governed", single=True, approval="policy_changed"
+    ),
+}
+
+
+def check_type(name: str) -> str:
+    spelling = name.strip().lower().replace("-", "_").replace(" ", "_")
+    if spelling not in ENTRY_TYPES:
+        raise ValueError(f"{name[:40]!r} is not an entry type; use one of {', '.join(ENTRY_TYPES)}")
+    return spelling

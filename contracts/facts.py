@@ -1,0 +1,111 @@
+"""A fact: as much of one outcome as counting needs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from .base import Json
+from .causes import root_cause
+from .events import Event
+from .messages import Retraction
+from .outcome import Outcome
+from .sql_outcome import SqlOutcome, read_outcome
+from .tables import ordinal
+from .topics import TopicKind, name_key, topic
+
+RATED = ("success", "failure", "neutral")
+
+
+@dataclass
+class Fact:
+    seq: int
+    sender: str
+    id: str
+    run: str | None
+    intent: str
+    order: str
+    """Sorts by time and then by id, so that recency does not depend on arrival."""
+    result: str
+    """One of RATED. Against a timeout ceiling, `rescued` or `ceiling`, which enter no rate."""
+    topics: list[str]
+    gain: float | None = None
+    retracted_by: list[int] = field(default_factory=list[int])
+
+    def matches(self, selector: Json) -> bool:
+        """Whether the header of a retraction selects this outcome."""
+        match selector:
+            case {"id": str(outcome_id)}:
+                return self.id == outcome_id
+            case {"run": str(run)}:
+                return self.run == run
+            case {"publisher": str(publisher)}:
+                return self.sender == publisher
+            case {"causes": list()}:
+                causes = (key.rpartition("/")[2] for key in self.topics if "/cause/" in key)
+                return any(cause in selector["causes"] for cause in causes)
+            case _:
+                return False
+
+
+@dataclass
+class Reading:
+    """An outcome event, read."""
+
+    fact: Fact
+    outcome: Outcome
+    names: dict[str, str]
+    """How this outcome spells each of its topics."""
+
+
+def read_fact(event: Event) -> Reading | None:
+    """None for an outcome that was erased, or that is no evidence."""
+    if event.payload is None:
+        return None
+    record = read_outcome(event.payload)
+    gain, result = None, record.status
+    if isinstance(record, SqlOutcome):
+        if not record.is_evidence:
+            return None
+        if not record.measured:
+            rescued = result == "success" and record.outcome.speedup_type == "vs_timeout_ceiling"
+            result = "rescued" if rescued else "ceiling"
+        elif result == "success":
+            gain = record.outcome.speedup
+        outcome = record.general()
+    else:
+        outcome = record
+    names = {topic(outcome.scope, kind, name): name for kind, name in _names(outcome)}
+    # Without a time of its own, an outcome is as recent as its place in the ledger.
+    when = (outcome.ts or event.ts).isoformat(timespec="microseconds")
+    order = f"{when} {event.id if outcome.ts else ''} {ordinal(event.seq)}"
+    run = outcome.run_id and _run_key(outcome.run_id)
+    fact = Fact(
+        event.seq, event.sender, event.id, run, outcome.intent_id, order, result, list(names), gain
+    )
+    return Reading(fact, outcome, names)
+
+
+def selector(order: Retraction) -> Json:
+    """A retraction as its header has it: with any free text hashed."""
+    if order.cause:
+        return {"causes": sorted({name_key(root_cause(order.cause)), name_key(order.cause)})}
+    if order.run:
+        return {"run": _run_key(order.run)}
+    return order.model_dump(include={"id", "publisher", "undo"}, exclude_none=True)
+
+
+def _run_key(run_id: str) -> str:
+    return name_key(run_id.encode().hex())  # unlike a name, an id keeps its letter case
+
+
+def _names(outcome: Outcome) -> Iterator[tuple[TopicKind, str]]:
+    yield "scope", ""
+    if structure := outcome.structure:
+        yield "structure", structure
+    if cause := outcome.cause:
+        yield "cause", cause
+    for tactic in outcome.tactics or ():
+        yield "tactic", tactic.name
+    for module in outcome.modules or ():
+        yield "module", module.module_path
+    for kb_id in filter(str.strip, outcome.used or ()):
+        yield "advice", kb_id

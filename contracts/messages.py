@@ -1,0 +1,156 @@
+"""The records that agents and approvers publish, besides outcomes and proposals."""
+
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from .base import Json, Model, Strict
+from .counts import Counts
+from .entries import Evidence, Proposal
+from .events import RULES
+from .fields import Id
+from .outcome import Module, Tactic
+from .policy import Policy
+from .subjects import Name
+
+Reason = Annotated[str, Field(max_length=2000)]
+
+
+class Limits(Strict):
+    record_bytes: Annotated[int, Field(ge=65_536, le=524_288)] = 262_144
+    depth: Annotated[int, Field(ge=16, le=100)] = 32
+
+
+class Genesis(Strict):
+    """The first event of every ledger."""
+
+    approver: Name
+    policy: Policy = Policy()
+    limits: Limits = Limits()
+    rules: int = RULES
+
+
+class Derived(Model):
+    """An agent's message. Of those about one thing, the one with the highest `through` wins."""
+
+    kind: ClassVar[str]
+    header: ClassVar[tuple[str, ...]] = ()
+    """The fields that go into the event's header, and so hold no text of a user's."""
+
+    about: Id
+    through: int
+    """The last sequence number that affected it."""
+    quotes: list[int] = []
+
+
+class Extracted(Derived):
+    """What the outcomes show about the topic that it is `about`."""
+
+    kind = "evidence"
+
+    scope: str
+    name: str
+    counts: Counts
+    cited: list[int] = []
+    """The latest outcomes that speak for it, one to an intent. The texts below are theirs."""
+    stepwise: bool = False
+    """Whether a structure is its steps, for want of a named approach."""
+    goals: list[str] = []
+    steps: list[str] = []
+    errors: list[str] = []
+    tags: list[str] = []
+    tactic: Tactic | None = None
+    module: Module | None = None
+    seen_with: list[str] = []
+    recoveries: dict[str, int] = {}
+    """What succeeded after this failure, with the number of cited intents on which it did."""
+
+
+class Proposing(Derived):
+    """An agent's proposal. Users publish the envelope alone."""
+
+    kind = "proposal"
+
+    entry: Proposal
+
+
+class Verdict(Derived):
+    """The validator's word on one content, up to the sequence number `through`."""
+
+    kind = "verdict"
+    header = ("content", "result", "proposal", "topics", "basis")
+
+    content: str
+    result: Literal["pass", "short", "refuted"]
+    proposal: int | None = None
+    """The proposal whose citations were checked, in the first verdict after each one."""
+    topics: list[str] | None = None
+    basis: str = ""
+    """Changes when the figures change in kind, so that an approver must look again."""
+    reasons: list[str] = []
+    evidence: Evidence = Evidence()
+    annotations: Json = {}
+    causes: list[str] = []
+    """The topics of the root causes seen with a structure, commonest first."""
+
+
+class Decision(Derived):
+    """An approver's word, as the gateway heard it."""
+
+    kind = "decision"
+    header = ("action", "by", "case", "version", "policy")
+
+    action: Literal["approve", "reject", "deprecate", "restore"]
+    by: Name
+    case: str | None = None
+    version: str | None = None
+    event: Literal["decision", "estimator_approved", "policy_changed"] = "decision"
+    policy: Json | None = None
+    reason: Reason = ""
+
+
+class Retraction(Strict):
+    """A correction: the outcomes so far that match are no evidence. Or the undoing of one."""
+
+    id: Id | None = None
+    run: Id | None = None
+    publisher: Name | None = None
+    cause: Annotated[str, Field(min_length=1)] | None = None
+    undo: int | None = None
+    reason: Reason = ""
+
+    @model_validator(mode="after")
+    def _one_selector(self) -> Self:
+        if [self.id, self.run, self.publisher, self.cause, self.undo].count(None) != 4:
+            raise ValueError("give exactly one of id, run, publisher, cause and undo")
+        return self
+
+
+class Erasure(Strict):
+    """An order to erase the text of one record, named by its id or its sequence number."""
+
+    id: Id | None = None
+    seq: Annotated[int, Field(ge=1, lt=2**63)] | None = None
+    reason: Reason = ""
+
+    @model_validator(mode="after")
+    def _one_selector(self) -> Self:
+        if (self.id is None) == (self.seq is None):
+            raise ValueError("give exactly one of id and seq")
+        return self
+
+
+class Rejection(Model):
+    line: int
+    code: str
+    reason: str
+
+
+class Receipt(Model):
+    """What became of each line of a message, once the ledger has it on disk."""
+
+    seq: int = 0
+    """The ledger's head after the message. Pass it to a read as `min_seq`."""
+    accepted: int = 0
+    duplicates: int = 0
+    rejected: list[Rejection] = []

@@ -1,0 +1,165 @@
+"""The payloads of the six entry types, and which topics each one makes a claim about."""
+
+from typing import Annotated, Any, ClassVar
+
+from pydantic import Field
+
+from .base import Json, Record
+from .causes import root_cause
+from .fields import Id, Label, Strings
+from .outcome import chain
+from .text import fold
+from .topics import TopicKind
+
+Claim = tuple[TopicKind, str]
+Title = Annotated[str, Field(min_length=1, max_length=4000, pattern=r"\S")]
+
+
+class Applicability(Record):
+    intent_types: Annotated[Strings, Field(max_length=20)] | None = None
+    complexity_range: tuple[float, float] | None = None
+    entropy_range: tuple[float, float] | None = None
+
+
+class Payload(Record):
+    substance: ClassVar[tuple[str, ...]] = ()
+    """The fields that are an entry's content. Only a change in them makes a version."""
+
+    description: str | None = None
+    applicability: Applicability | None = None
+
+    @property
+    def scopes(self) -> list[str]:
+        named = (self.applicability and self.applicability.intent_types) or []
+        return sorted({fold(scope) for scope in named} - {""})
+
+    def claims(self) -> list[Claim]:
+        """What the outcomes behind this entry might call it, most likely first."""
+        return []
+
+    def slot(self) -> str:
+        """For a type that is not counted from outcomes: the place that one entry can fill."""
+        return ""
+
+
+class Structure(Record):
+    approach: Label | None = None
+    steps: Strings | None = None
+    sub_intents: Strings | None = None
+
+
+def _structures(structure: Structure | None, name: str) -> list[Claim]:
+    given = structure or Structure()
+    names = [given.approach] if given.approach else [name, chain(given.steps or [])]
+    return [("structure", each) for each in names if each]
+
+
+class Pattern(Payload):
+    substance = ("name", "description", "applicability", "structure", "known_pitfalls")
+
+    name: Title
+    structure: Structure | None = None
+    known_pitfalls: Strings | None = None
+    related_patterns: Strings | None = None
+
+    def claims(self) -> list[Claim]:
+        return _structures(self.structure, self.name)
+
+
+class Tactic(Payload):
+    substance = (
+        *("name", "description", "applicability"),
+        *("language", "code", "usage", "known_limitations"),
+    )
+
+    name: Title
+    language: Label | None = None
+    code: str | None = None
+    usage: Json | None = None
+    known_limitations: Strings | None = None
+    related_tactics: Strings | None = None
+
+    def claims(self) -> list[Claim]:
+        return [("tactic", self.name)]
+
+
+class Module(Payload):
+    substance = (
+        *("name", "description", "applicability"),
+        *("language", "module_path", "exports", "usage_example", "dependencies"),
+    )
+
+    name: Title | None = None
+    language: Label | None = None
+    module_path: Id
+    exports: Strings | None = None
+    usage_example: str | None = None
+    dependencies: Strings | None = None
+    test_coverage: float | None = None
+    related_modules: Strings | None = None
+
+    def claims(self) -> list[Claim]:
+        return [("module", self.module_path)]
+
+
+class Mitigation(Record):
+    strategy: str
+    description: str | None = None
+    cost: Any = None
+    effectiveness: float | None = None
+
+
+class DetectionHeuristic(Record):
+    condition: str
+    confidence: float | None = None
+
+
+class FailureMode(Payload):
+    """A root cause or, where it has a `structure`, a way of working to avoid."""
+
+    substance = (
+        *("name", "description", "applicability", "structure"),
+        *("symptoms", "root_causes", "mitigations", "detection_heuristic"),
+    )
+
+    name: Title
+    structure: Structure | None = None
+    symptoms: Strings | None = None
+    root_causes: Strings | None = None
+    mitigations: list[Mitigation] | None = None
+    detection_heuristic: DetectionHeuristic | None = None
+    related_failures: Strings | None = None
+
+    def claims(self) -> list[Claim]:
+        if self.structure:
+            return _structures(self.structure, self.name)
+        wordings = [self.name, *(self.root_causes or [])[:10], *(self.symptoms or [])[:10]]
+        causes = [cause for text in wordings for cause in (root_cause(text), text) if cause]
+        return [("cause", cause) for cause in causes]
+
+
+class Estimator(Payload):
+    substance = ("metric_name", "description", "implementation")
+
+    metric_name: Id
+    replaces_version: Label | None = None
+    implementation: Json
+    calibration_comparison: Json | None = None
+    explainability: Json | None = None
+    computational_cost: Json | None = None
+    approval_requirements: Json | None = None
+    related_estimators: Strings | None = None
+
+    def slot(self) -> str:
+        return self.metric_name
+
+
+class RoutingHeuristic(Payload):
+    substance = ("name", "description", "rules", "model_tiers")
+
+    name: Title
+    rules: list[Json]
+    model_tiers: dict[str, Strings] | None = None
+    evaluation_metric: Label | None = None
+    roi_formula: str | None = None
+    related_heuristics: Strings | None = None

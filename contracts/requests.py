@@ -1,0 +1,152 @@
+"""The requests that parts answer, and the answers that have a shape of their own."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from .base import Model, Strict
+from .entries import Entry, EntryStatus, KbType
+from .fields import Strings, spelled, to_utc
+from .messages import Retraction
+
+NOT_DONE = "Not done: "
+"""How a reply on the approval subject begins when the command was not carried out."""
+
+Seq = Annotated[int, Field(ge=0, lt=2**62)]
+
+
+def _moment(value: object) -> int | datetime:
+    """A bare number is a sequence number. Anything else is a time."""
+    return int(str(value)) if str(value).strip().isdecimal() else to_utc(value)
+
+
+Moment = Annotated[int | datetime, BeforeValidator(_moment)]
+
+
+class Read(Model):
+    min_seq: Seq = 0
+    """Answer only once the ledger has been followed this far."""
+
+
+class Request(Read, Strict):
+    pass
+
+
+class Listing(Request):
+    page: str = ""
+    """The `next` of the previous reply."""
+
+
+class Past(Request):
+    as_of: Moment | None = None
+    """Answer as things stood at this time or sequence number."""
+
+
+class Query(Listing, Past):
+    text: str | None = None
+    """With words, the best matches come first. Without, entries come in the order of their ids."""
+    kb_type: KbType | None = None
+    status: Annotated[EntryStatus | Literal["all"], spelled()] = "active"
+    scope: str | None = None
+    tags: Strings = []
+    """An entry must have one of them."""
+    since: Seq = 0
+    """Only entries that came, or changed status, after this event."""
+    limit: Annotated[int, Field(ge=1)] | None = None
+
+
+class Lookup(Listing, Past):
+    kb_id: str
+    version: int | None = None
+
+
+class Consultation(Request):
+    text: str = ""
+    """A goal, or an error message."""
+    scope: str | None = None
+    budget: Annotated[int, Field(ge=1, le=100_000)] = 600
+    """The most tokens that the text may take."""
+
+
+class Advice(Model):
+    """A block of text for a prompt, and the entries that it names."""
+
+    text: str
+    entries: list[Entry]
+
+    def __str__(self) -> str:
+        return self.text
+
+    @property
+    def used(self) -> list[str]:
+        """What to record as the `used` of an outcome that followed this advice."""
+        return [entry.kb_id for entry in self.entries]
+
+
+class Standing(Model):
+    """Where a proposal stands."""
+
+    kb_id: str | None
+    status: EntryStatus
+    reasons: list[str]
+    version: str | None = None
+    case: str | None = None
+
+
+class OpenCase(Model):
+    """A case that waits for a human."""
+
+    id: str
+    kind: str
+    opened_ts: datetime
+    candidates: list[Entry]
+    card: str
+
+
+class Tracing(Request):
+    seq: Seq
+
+
+class Preview(Request):
+    retraction: Retraction
+
+
+class Events(Request):
+    after: Seq = 0
+    kinds: Annotated[list[str], Field(max_length=50)] | None = None
+    seqs: Annotated[list[Seq], Field(max_length=1000)] | None = None
+    limit: Annotated[int, Field(ge=1, le=5000)] = 5000
+
+
+class Receipts(Request):
+    message: Seq
+    """The `seq` of JetStream's acknowledgement."""
+    page: Seq = 0
+
+
+class Surveying(Listing):
+    since: Seq = 0
+    """Only scopes with an outcome after this event."""
+
+
+class Group(Model):
+    name: str
+    rows: int
+    intents: int
+
+
+class Survey(Model):
+    """A scope's outcomes, and what keeps them from teaching more."""
+
+    scope: str
+    outcomes: int
+    intents: int
+    failures: int
+    unstructured: int
+    unexplained: int
+    retried: int
+    """Structures and causes with enough rows for an entry, but on too few intents."""
+    most_retried: Group | None = None
+    dominant: Group | None = None
+    """A root cause behind so many failures that it may be a fault of the harness."""

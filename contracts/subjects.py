@@ -1,0 +1,64 @@
+"""Every NATS subject. The last token is always a user, and the server binds it to their login."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from .text import clip
+
+
+def check_name(name: str) -> str:
+    """A user's or a space's name is one subject token, in lower case."""
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,47}", name.lower()):
+        raise ValueError(
+            f"{clip(name, 40)!r} is not a name; use up to 48 letters, digits, '_' and '-'"
+        )
+    return name.lower()
+
+
+Name = Annotated[str, AfterValidator(check_name)]
+
+
+@dataclass(frozen=True)
+class Subjects:
+    space: str
+
+    @property
+    def stream(self) -> str:
+        return f"LORE_{self.space}"
+
+    @property
+    def intake(self) -> str:
+        return f"lore.{self.space}.in.>"
+
+    @property
+    def head(self) -> str:
+        """The ledger's broadcast that it has grown."""
+        return f"lore.{self.space}.event.head"
+
+    def inbound(self, kind: str, sender: str) -> str:
+        return f"lore.{self.space}.in.{kind}.{sender}"
+
+    def ask(self, role: str, topic: str, user: str) -> str:
+        return f"lore.{self.space}.ask.{role}.{topic}.{user}"
+
+    def approval(self, user: str) -> str:
+        return f"lore.{self.space}.approval.{user}"
+
+    def notice(self, user: str) -> str:
+        return f"lore.{self.space}.notice.{user}"
+
+    def probe(self, user: str) -> str:
+        """A subject that nobody may publish to. A server that lets them binds no identity."""
+        return f"lore.{self.space}.probe.{user}"
+
+    def inbox(self, user: str) -> str:
+        return f"_INBOX.lore.{self.space}.{user}"
+
+    def may_answer(self, user: str, reply: str) -> bool:
+        """An answer goes to an inbox, and never to another user's."""
+        if reply.startswith("_INBOX.lore."):
+            return reply.startswith(self.inbox(user) + ".")
+        return reply.startswith("_INBOX.")

@@ -1,0 +1,33 @@
+"""Topics: the things within a scope that outcomes are counted for.
+
+A topic's key is `SCOPE/KIND/NAME`, with the scope and the name hashed. It can therefore stand in
+an event's header, where text could never be erased.
+"""
+
+from functools import lru_cache
+from typing import Literal
+
+from .base import short_hash
+from .text import fold
+
+TopicKind = Literal["structure", "tactic", "module", "cause", "advice", "scope", "structured"]
+"""`advice` counts the attempts that used one entry, `scope` counts every outcome of a scope, and
+`structured` adds up the trials of all its structures."""
+
+
+@lru_cache(maxsize=4096)
+def name_key(name: str) -> str:
+    return short_hash(fold(name), length=16)
+
+
+def topic(scope: str, kind: TopicKind, name: str = "") -> str:
+    return f"{name_key(scope)}/{kind}/{name and name_key(name)}"
+
+
+def kind_of(key: str) -> str:
+    return key.split("/")[1]
+
+
+def within(key: str, kind: TopicKind) -> str:
+    """The prefix of one kind of topic in the scope of `key`; for a whole scope, its key."""
+    return f"{key.partition('/')[0]}/{kind}/"
