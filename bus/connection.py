@@ -1,0 +1,225 @@
+"""One user's connection: asking, publishing and serving, each with a deadline.
+
+A timeout means "unknown", never "not done". Every request is therefore safe to repeat, and is
+repeated until the other side has been silent, or has made no progress, for the whole `patience`.
+"""
+
+import asyncio
+import logging
+import time
+import uuid
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from typing import TypeVar
+
+import anyio
+import nats.errors
+from nats.aio.client import Client as Nats
+
+from ..contracts.access import LEDGER
+from ..contracts.base import Json, canonical, parse
+from ..contracts.errors import LoreError, Refused, Unreachable
+from ..contracts.events import Page, read_page
+from ..contracts.messages import Receipt
+from .home import Login
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+HOLD_S = 2.0
+"""How long a service keeps a request that it cannot answer yet."""
+TRY_S = HOLD_S + 3
+HEADROOM = 4096
+"""Headers count towards the server's largest message, and one over it closes the connection."""
+
+
+class NotYet(LoreError):
+    """The other side is there but behind. The message changes as it makes progress."""
+
+
+class Bus:
+    def __init__(self, login: Login, patience: float) -> None:
+        self.login, self.subjects, self.patience = login, login.subjects, patience
+        self.nats = Nats()
+        self.outages = 0
+        self._waiting: dict[asyncio.Future[LoreError], str] = {}
+        self._last_error: Exception | None = None
+
+    @classmethod
+    @asynccontextmanager
+    async def connect(cls, login: Login, patience: float = 15) -> AsyncGenerator["Bus"]:
+        bus = cls(login, patience)
+        try:
+            await bus._open()
+            yield bus
+        finally:
+            with anyio.move_on_after(2, shield=True), suppress(Exception):
+                await bus.nats.close()
+
+    async def _open(self) -> None:
+        """Reconnecting goes on for ever, but the first connect is bounded."""
+        login = self.login
+        with anyio.move_on_after(min(self.patience, 5)) as self._opening:
+            try:
+                await self.nats.connect(
+                    login.url,
+                    user=login.user,
+                    password=login.password,
+                    name=f"lorebus {login.name}",
+                    inbox_prefix=self.subjects.inbox(login.name),
+                    max_reconnect_attempts=-1,
+                    reconnect_time_wait=0.2,  # pyright: ignore[reportArgumentType]
+                    pending_size=16 << 20,
+                    error_cb=self._on_error,
+                    disconnected_cb=self._on_disconnect,
+                )
+            except nats.errors.Error as error:
+                self._last_error = error
+            else:
+                return
+        if "authorization" in str(self._last_error).lower():
+            raise Refused(f"{login.url} does not accept the login of {login.user}", "forbidden")
+        raise Unreachable(
+            f"no NATS server answers at {login.url}; check the URL, or run: lorebus up"
+        )
+
+    async def _on_error(self, error: Exception) -> None:
+        self._last_error, said = error, str(error).lower()
+        if "authorization" in said:
+            self._opening.cancel()
+        # The server reports a denial here, and lets the request itself time out.
+        for waiter, subject in self._waiting.items():
+            if (
+                "permissions violation" in said
+                and f'"{subject.lower()}"' in said
+                and not waiter.done()
+            ):
+                denial = f"the role of {self.login.name} does not allow {subject}; ask an approver"
+                waiter.set_result(Refused(denial, "forbidden"))
+        log.debug("%s: %r", self.login.name, error)
+
+    async def _on_disconnect(self) -> None:
+        self.outages += 1
+        for waiter in self._waiting:
+            if not waiter.done():
+                waiter.set_result(Unreachable(f"the server at {self.login.url} went away"))
+
+    @property
+    def max_bytes(self) -> int:
+        return self.nats.max_payload - HEADROOM
+
+    async def request(
+        self, subject: str, body: bytes, timeout: float = TRY_S, headers: Json | None = None
+    ) -> bytes:
+        """One try."""
+        if len(body) > self.max_bytes:
+            raise Refused(f"the request has {len(body):,} bytes; the limit is {self.max_bytes:,}")
+        if not self.nats.is_connected:
+            raise Unreachable(f"the server at {self.login.url} went away")
+        broken: asyncio.Future[LoreError] = asyncio.get_running_loop().create_future()
+        reply = asyncio.ensure_future(self.nats.request(subject, body, timeout, headers=headers))
+        self._waiting[broken] = subject
+        try:
+            await asyncio.wait((reply, broken), return_when=asyncio.FIRST_COMPLETED)
+            if not reply.done():
+                raise broken.result()
+            return reply.result().data
+        except (nats.errors.Error, OSError):
+            raise Unreachable(self._silence(subject)) from None
+        finally:
+            del self._waiting[broken]
+            reply.cancel()
+
+    def _silence(self, subject: str) -> str:
+        match subject.split("."):
+            case ["lore", _, "ask", part, *_]:
+                pass
+            case ["lore", _, "approval", *_]:
+                part = "approver-gateway"
+            case _:
+                part = LEDGER
+        return f"the {part} does not answer; start it with: lorebus run {part}"
+
+    async def insist(self, attempt: Callable[[], Awaitable[T]], patience: float | None = None) -> T:
+        patience = self.patience if patience is None else patience
+        deadline, progress, pause = time.monotonic() + patience, "", 0.01
+        while True:
+            try:
+                return await attempt()
+            except (NotYet, Unreachable) as error:
+                if isinstance(error, NotYet) and str(error) != progress:
+                    deadline, progress, pause = time.monotonic() + patience, str(error), 0.01
+                if time.monotonic() >= deadline:
+                    raise Unreachable(str(error)) from None
+            await anyio.sleep(pause)
+            pause = min(pause * 2, 0.25)
+
+    async def ask_once(self, part: str, topic: str, body: Json, timeout: float = TRY_S) -> bytes:
+        subject = self.subjects.ask(part, topic, self.login.name)
+        reply = await self.request(subject, canonical(body), timeout)
+        if reply.startswith(b'{"error":'):
+            error = parse(reply)["error"]
+            if error["code"] == "behind":
+                raise NotYet(error["message"])
+            raise Refused(error["message"], error["code"])
+        return reply
+
+    async def ask(
+        self, part: str, topic: str, body: Json | None = None, timeout: float = TRY_S
+    ) -> Json:
+        return parse(await self.insist(lambda: self.ask_once(part, topic, body or {}, timeout)))
+
+    async def ask_all(self, part: str, topic: str, body: Json | None = None) -> list[Json]:
+        """Every page of a reply that is a list."""
+        page = await self.ask(part, topic, body)
+        items: list[Json] = page["items"]
+        while page.get("next") is not None:
+            page = await self.ask(part, topic, (body or {}) | {"page": page["next"]})
+            items += page["items"]
+        return items
+
+    async def events(self, **request: object) -> Page:
+        return read_page(await self.insist(lambda: self.ask_once(LEDGER, "events", request)))
+
+    async def publish(self, kind: str, lines: Sequence[bytes]) -> Receipt:
+        """Send records as one message, and wait until the ledger has them on disk."""
+        subject, body = self.subjects.inbound(kind, self.login.name), b"\n".join(lines)
+        # With one id for every try, the stream keeps one copy and the receipt is that of the first.
+        headers = {"Nats-Msg-Id": uuid.uuid4().hex}
+        message: int | None = None
+
+        async def attempt() -> Receipt:
+            nonlocal message
+            message = message or await self._store(subject, body, headers)
+            try:
+                return await self._receipt(message)
+            except Unreachable:
+                message = None  # a server that crashed may have lost what it acknowledged
+                raise
+
+        return await self.insist(attempt)
+
+    async def _store(self, subject: str, body: bytes, headers: Json) -> int:
+        ack = parse(await self.request(subject, body, headers=headers))
+        if "error" in ack:
+            raise Unreachable(f"the stream takes no more: {ack['error'].get('description')}")
+        return ack["seq"]
+
+    async def _receipt(self, message: int) -> Receipt:
+        page = parse(await self.ask_once(LEDGER, "receipt", {"message": message}))
+        receipt = Receipt.model_validate(page)
+        while page.get("next"):
+            request = {"message": message, "page": page["next"]}
+            page = parse(await self.ask_once(LEDGER, "receipt", request))
+            receipt.rejected += Receipt.model_validate(page).rejected
+        return receipt
+
+    async def binds_identity(self) -> bool:
+        """Whether the server stops this user from publishing under another's name."""
+        try:
+            await self.request(self.subjects.probe("someone-else"), b"", timeout=2)
+        except Refused:
+            return True
+        except Unreachable:
+            pass
+        return False

@@ -1,0 +1,75 @@
+"""A SQLite file with one writer.
+
+A whole transaction is one call on the file's own thread. A cancelled task therefore never leaves a
+transaction open: the call runs to its commit or its rollback without it.
+"""
+
+import asyncio
+import logging
+import sqlite3
+from collections.abc import AsyncGenerator, Callable, Generator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import anyio
+
+from ..contracts.errors import Refused
+from .locks import Lock
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+
+class Writer:
+    def __init__(self, name: str) -> None:
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix=name)
+
+    @classmethod
+    @asynccontextmanager
+    async def of(cls, path: Path) -> AsyncGenerator["Writer"]:
+        """Become the file's one writer, standing by for as long as another process is."""
+        with Lock(path.parent / "run" / f"{path.stem}.lock") as lock:
+            if not lock.take(wait=False):
+                log.warning("another process runs the %s; standing by", path.stem)
+                while not lock.take(wait=False):  # noqa: ASYNC110
+                    await anyio.sleep(0.1)
+            writer = cls(path.stem)
+            try:
+                yield writer
+            finally:
+                writer._thread.shutdown()
+
+    async def call(self, work: Callable[[], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, work)
+
+    def finally_call(self, work: Callable[[], None]) -> None:
+        """Queue work for after everything else. It is done before the lock is let go."""
+        self._thread.submit(work)
+
+
+def open_database(path: Path, newest_format: int) -> tuple[sqlite3.Connection, int]:
+    """The connection, and the file's format: 0 for a new file."""
+    connection = sqlite3.connect(path, isolation_level=None, timeout=30)
+    try:
+        (found,) = connection.execute("PRAGMA user_version").fetchone()
+        if found > newest_format:
+            raise Refused(f"{path} has format {found}, from a newer lorebus; upgrade this one")
+        connection.execute("PRAGMA journal_mode = WAL")
+        connection.execute("PRAGMA cache_size = -16000")
+    except BaseException:
+        connection.close()
+        raise
+    return connection, found
+
+
+@contextmanager
+def transaction(connection: sqlite3.Connection, *, keep: bool = True) -> Generator[None]:
+    connection.execute("BEGIN IMMEDIATE")
+    try:
+        yield
+        if keep:
+            connection.commit()
+    finally:
+        connection.rollback()

@@ -1,0 +1,226 @@
+"""The runner that every follower shares.
+
+It reads the ledger by sequence number, hands the events to a core, and publishes what the core has
+to say. Broadcasts only wake it: the cursor is the truth. State, cursor and outbox are committed
+together, and the outbox is cleared on the ledger's receipt, so a crash at any point repeats
+messages, which the ledger drops, and loses none.
+"""
+
+import logging
+import sqlite3
+import time
+from collections.abc import AsyncGenerator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import anyio
+from nats.aio.msg import Msg
+
+from ..contracts.base import Json, canonical, validate
+from ..contracts.core import Core
+from ..contracts.errors import Unreachable
+from ..contracts.events import NO_HASH, Page
+from ..contracts.requests import Read
+from ..contracts.tables import ordinal
+from .connection import Bus, NotYet
+from .database import Writer
+from .serving import Handler, Progress, serve
+from .state import State
+
+log = logging.getLogger(__name__)
+C = TypeVar("C", bound=Core)
+Made = TypeVar("Made", bound=Core)
+T = TypeVar("T")
+
+COALESCE_S = 1.0
+"""A core speaks at most this often, unless someone is waiting for the system to settle."""
+IDLE_S = 2.0
+
+
+@dataclass
+class Cursor:
+    seq: int = 0
+    hash: str = NO_HASH
+    rebuilt_at: int | None = None
+    """The ledger's head when this file was begun. Short of it, the core is left unasked."""
+
+
+class Follower(Generic[C]):
+    def __init__(self, bus: Bus, path: Path, writer: Writer, make: Callable[[State], C]) -> None:
+        self.bus, self.progress = bus, Progress()
+        self._path, self._writer, self._make = path, writer, make
+        self._cursor = Cursor()
+        self._done = self._wanted = 0
+        self._news = self._unheard = True
+        self._rebuild = False
+        self._spoke = 0.0
+
+    @staticmethod
+    @asynccontextmanager
+    async def open(
+        bus: Bus, path: Path, make: Callable[[State], Made]
+    ) -> AsyncGenerator["Follower[Made]"]:
+        async with Writer.of(path) as writer:
+            follower = Follower(bus, path, writer, make)
+            await writer.call(follower._open)
+            try:
+                yield follower
+            finally:
+                writer.finally_call(lambda: follower._state.connection.close())
+
+    async def run(self, started: Callable[[], None]) -> None:
+        handlers: dict[str, Handler] = {"status": self._status, "rebuild": self._on_rebuild}
+        handlers |= {topic: partial(self._answer, topic) for topic in self._core.answers()}
+        await self.bus.nats.subscribe(self.bus.subjects.head, cb=self._on_head)  # pyright: ignore[reportUnknownMemberType]
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(serve, self.bus, handlers, started)
+            while True:
+                try:
+                    await self._step()
+                except Unreachable as error:
+                    log.warning("%s: %s", self.bus.login.name, error)
+
+    async def read(self, question: Callable[[C], T], min_seq: int = 0) -> T:
+        """Ask the core, once it has seen the ledger up to `min_seq`. Nothing is changed."""
+
+        def ask() -> T:
+            if not self._reached(min_seq):  # it may have begun to rebuild since
+                raise NotYet(f"the {self.bus.login.name} is only at event {self._cursor.seq}")
+            with self._state.transaction(keep=False):
+                return question(self._core)
+
+        self._news |= not self._reached(min_seq)
+        self.progress.notify()
+        await self.progress.until(lambda: self._reached(min_seq))
+        return await self._writer.call(ask)
+
+    def _reached(self, seq: int) -> bool:
+        at = self._cursor
+        return not self._rebuild and at.rebuilt_at is not None and at.seq >= max(seq, at.rebuilt_at)
+
+    async def _step(self) -> None:
+        self._news = False
+        page = await self.bus.events(after=self._cursor.seq, kinds=self._kinds)
+        if why := self._outdated(page):
+            log.info("%s: rebuilding, as %s", self.bus.login.name, why)
+            await self._writer.call(self._start_afresh)
+            return
+        if page.through > self._cursor.seq or self._cursor.rebuilt_at is None:
+            await self._writer.call(lambda: self._apply(page))
+            self._unheard |= bool(page.events)
+        caught_up = page.through >= page.head
+        quiet_s = time.monotonic() - self._spoke
+        awaited = self._done < self._wanted <= page.through
+        due = awaited or quiet_s >= (COALESCE_S if caught_up else 10 * COALESCE_S)
+        if self._unheard and due and self._reached(0):
+            await self._speak()
+        if not self._unheard:
+            self._done = page.through
+        self.progress.notify()
+        if caught_up:
+            await self.progress.until(lambda: self._news, COALESCE_S if self._unheard else IDLE_S)
+
+    def _outdated(self, page: Page) -> str | None:
+        """Why the state must be built again from the start, if it must."""
+        if self._rebuild:
+            return "asked"
+        if self._cursor.seq and page.after_hash != self._cursor.hash:
+            return "the ledger is not the one that it was following"
+        # Starting again is the one sure way to be rid of a text and of all that was made from it.
+        since = page.head if self._cursor.rebuilt_at is None else self._cursor.rebuilt_at
+        if any(event.kind == "erasure" and event.seq > since for event in page.events):
+            return "a record was erased"
+        return None
+
+    def _open(self, *, afresh: bool = False) -> None:
+        try:
+            self._state = State(self._path, afresh=afresh)
+            self._cursors = self._state.table("cursor", Cursor)
+            self._outbox = self._state.table("outbox", tuple[str, str])
+            self._core = self._make(self._state)
+            self._cursor = self._cursors.get("") or Cursor()
+        except sqlite3.DatabaseError as error:
+            if afresh or isinstance(error, sqlite3.OperationalError):
+                raise
+            log.warning("rebuilding %s: %s", self._path, error)
+            self._open(afresh=True)
+        self._kinds = sorted({*self._core.kinds, "erasure"})
+
+    def _start_afresh(self) -> None:
+        self._cursor, self._done, self._unheard, self._rebuild = Cursor(), 0, True, False
+        self._state.connection.close()
+        self._open(afresh=True)
+
+    def _apply(self, page: Page) -> None:
+        begun = self._cursor.rebuilt_at
+        cursor = Cursor(page.through, page.through_hash or NO_HASH, begun or page.head)
+        with self._state.transaction():
+            for event in page.events:
+                if event.kind in self._core.kinds:
+                    self._core.apply(event)
+            self._cursors.put("", cursor)
+        self._cursor = cursor
+
+    async def _speak(self) -> None:
+        await self._writer.call(self._fill_outbox)
+        while batch := await self._writer.call(self._next_batch):
+            keys, kind, lines = batch
+            receipt = await self.bus.publish(kind, lines)
+            for rejection in receipt.rejected:
+                if rejection.code != "erased":
+                    log.error("the ledger refused a %s: %s", kind, rejection.reason)
+            await self._writer.call(partial(self._clear, keys))
+        self._unheard, self._spoke = False, time.monotonic()
+
+    def _fill_outbox(self) -> None:
+        with self._state.transaction():
+            last = next(self._outbox.scan(reverse=True), None)
+            for place, message in enumerate(self._core.emit(), int(last[0]) + 1 if last else 0):
+                self._outbox.put(ordinal(place), (message.kind, canonical(message.dump()).decode()))
+
+    def _next_batch(self) -> tuple[list[str], str, list[bytes]] | None:
+        keys: list[str] = []
+        lines: list[bytes] = []
+        kind, room = "", self.bus.max_bytes
+        for key, (its_kind, text) in self._outbox.scan():
+            line = text.encode()[: self.bus.max_bytes - 1]  # the ledger refuses one that is cut
+            room -= len(line) + 1
+            if keys and (its_kind != kind or room < 0):
+                break
+            kind = its_kind
+            keys.append(key)
+            lines.append(line)
+        return (keys, kind, lines) if keys else None
+
+    def _clear(self, keys: list[str]) -> None:
+        with self._state.transaction():
+            for key in keys:
+                self._outbox.delete(key)
+
+    async def _on_head(self, _: Msg) -> None:
+        self._news = True
+        self.progress.notify()
+
+    async def _status(self, _: str, request: Json) -> Json:
+        """`done` is how far it has both read the ledger and had its say."""
+        wanted = validate(Read, request).min_seq
+        if wanted > self._done:
+            # The nearest wish comes first, so that one beyond the head holds nobody up.
+            self._wanted = min(self._wanted, wanted) if self._wanted > self._done else wanted
+            self._news = True
+            self.progress.notify()
+            if not await self.progress.until(lambda: self._done >= wanted):
+                raise NotYet(f"the {self.bus.login.name} is only at event {self._cursor.seq}")
+        return {"cursor": self._cursor.seq, "done": self._done}
+
+    async def _on_rebuild(self, _: str, request: Json) -> Json:
+        self._rebuild = self._news = True
+        self.progress.notify()
+        return {}
+
+    async def _answer(self, topic: str, _: str, request: Json) -> Json:
+        min_seq = validate(Read, request).min_seq
+        return await self.read(lambda core: core.answers()[topic](request), min_seq)
