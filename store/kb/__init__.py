@@ -1,0 +1,1 @@
+"""The KB consumer: the one writer of the knowledge base, and what it answers."""

@@ -1,0 +1,145 @@
+"""The KB: a fold of the ledger, and the reads that it serves."""
+
+from collections.abc import Iterator, Mapping
+from itertools import islice
+
+from ...bus.state import State
+from ...contracts.base import Json, validate
+from ...contracts.catalog import choose
+from ...contracts.core import Answer, Core, paged
+from ...contracts.entries import Entry
+from ...contracts.errors import Refused
+from ...contracts.events import Event
+from ...contracts.lifecycle.reducer import KINDS
+from ...contracts.lifecycle.states import STATUS, Version
+from ...contracts.requests import Consultation, Lookup, Query, Standing, Tracing
+from ...contracts.text import fold
+from .advice import advise
+from .finder import Finder
+from .shelf import Shelf
+
+SEARCHED = 20
+SIFTED = 1000
+"""How many matches a search of the past looks through: the index knows only the present."""
+
+
+class Kb(Core):
+    kinds = KINDS | {"evidence"}
+
+    def __init__(self, state: State) -> None:
+        self._shelf = Shelf(state)
+        self._finder = Finder(state, self._shelf)
+
+    def apply(self, event: Event) -> None:
+        if event.kind == "evidence":
+            self._finder.note_goals(event.id, (event.payload or {}).get("goals", []))
+        else:
+            for version in self._shelf.apply(event):
+                self._finder.file(version)
+
+    def answers(self) -> Mapping[str, Answer]:
+        return {
+            "query": self._query,
+            "advise": lambda ask: advise(
+                self._shelf, self._finder, validate(Consultation, ask)
+            ).dump(),
+            "entry": lambda ask: self._shelf.entry(self._look_up(ask)).dump(),
+            "history": self._history,
+            "why": self._why,
+            "proposal": self._proposal,
+            "policy": lambda _: self._shelf.policy.dump(),
+            "users": lambda _: {"items": [u.dump() for _, u in self._shelf.users.scan() if u.role]},
+            "digest": lambda _: {"digest": self._shelf.digest()},
+        }
+
+    def _query(self, request: Json) -> Json:
+        query = validate(Query, request)
+        # A page is the number of entries given so far, and the key to go on from.
+        given, _, start = query.page.partition(":")
+        given = int(given) if given.isdecimal() else 0
+        limit = query.limit or (None if query.text is None else SEARCHED)
+        if query.text is None:
+            versions = (version for _, version in self._shelf.versions.scan(start=start))
+            found = islice(self._matching(versions, query), limit and max(0, limit - given))
+        else:
+            found = islice(self._matching(self._search(query, limit or 0), query), given, limit)
+        return paged((f"{n}:{key}", entry.dump()) for n, (key, entry) in enumerate(found, given))
+
+    def _search(self, query: Query, limit: int) -> Iterator[Version]:
+        present = query.as_of is None
+        labels = [
+            [f"type:{query.kb_type}"] if query.kb_type else [],
+            [f"status:{query.status}"] if present and query.status != "all" else [],
+            [f"scope:{fold(query.scope)}"] if query.scope else [],
+            [f"tag:{fold(tag)}" for tag in query.tags],
+        ]
+        most = limit if present else max(limit, SIFTED)
+        hits = self._finder.search(query.text or "", [each for each in labels if each], most)
+        return (version for version, _ in hits)
+
+    def _matching(self, versions: Iterator[Version], query: Query) -> Iterator[tuple[str, Entry]]:
+        tags = set(map(fold, query.tags))
+        for now in versions:
+            version = query.kb_type in (None, now.kb_type) and self._shelf.as_of(now, query.as_of)
+            if not version or version.moved <= query.since:
+                continue
+            if query.status not in ("all", STATUS[version.state]):
+                continue
+            entry = self._shelf.entry(version)
+            in_scope = not query.scope or fold(query.scope) in entry.scopes
+            if in_scope and (not tags or not tags.isdisjoint(map(fold, entry.tags))):
+                yield version.key, entry
+
+    def _look_up(self, request: Json) -> Version:
+        wanted = validate(Lookup, request)
+        return choose(self._shelf.history_as_of(wanted.kb_id, wanted.as_of), wanted.version)
+
+    def _history(self, request: Json) -> Json:
+        wanted = validate(Lookup, request)
+        history = self._shelf.history_as_of(wanted.kb_id, wanted.as_of)
+        return paged(
+            (version.key, self._shelf.entry(version).dump() | {"changes": self._changes(version)})
+            for version in history
+            if version.key >= wanted.page
+        )
+
+    def _changes(self, version: Version) -> list[Json]:
+        moves = [then for then in self._shelf.moves(version) if then.seq <= version.moved]
+        return [
+            {"seq": then.seq, "ts": then.ts.isoformat(), "state": then.version.state}
+            for then in moves[-100:]
+        ]
+
+    def _why(self, request: Json) -> Json:
+        version = self._look_up(request)
+        verdict, word = self._shelf.verdict(version.verdict), self._shelf.word(version.decision)
+        told = {"result", "through", "reasons"}
+        return {
+            "entry": self._shelf.entry(version).dump(),
+            "proposal": version.text,
+            "verdict": verdict and verdict.model_dump(include=told) | {"seq": version.verdict},
+            "decision": word and vars(word) | {"seq": version.decision, "ts": word.ts.isoformat()},
+        }
+
+    def _proposal(self, request: Json) -> Json:
+        seq = validate(Tracing, request).seq
+        fate, proposal = self._shelf.fate(seq), self._shelf.proposal(seq)
+        if fate is None:
+            raise Refused(f"event {seq} is no proposal")
+        if fate.version is None:
+            kb_id = proposal and proposal.facts().kb_id
+            return Standing(kb_id=kb_id, status="rejected", reasons=[fate.objection or ""]).dump()
+        version = self._shelf.version(fate.version)
+        if refutation := self._shelf.verdict(fate.verdict):
+            return Standing(
+                kb_id=version.kb_id, status="rejected", reasons=refutation.reasons
+            ).dump()
+        entry = self._shelf.entry(version)
+        known = [] if version.created == seq else ["the same content was already this entry"]
+        return Standing(
+            kb_id=entry.kb_id,
+            status=entry.status,
+            reasons=known + entry.reasons,
+            version=entry.version,
+            case=entry.case,
+        ).dump()

@@ -1,0 +1,1 @@
+"""The ledger consumer: the one writer of the hash chain."""

@@ -1,0 +1,190 @@
+"""Admitting the stream's messages to the chain.
+
+What happens here depends on the stream alone, never on a clock or a setting, so two ledgers that
+read the same stream build the same chain. A bad record becomes a `rejected` event, and its
+neighbours go on.
+"""
+
+import json
+import re
+from datetime import datetime, timedelta
+
+from ...bus.stream import Delivery
+from ...contracts import intake
+from ...contracts.access import PARTS, SENDS, User
+from ...contracts.base import Json, canonical, sha256
+from ...contracts.errors import Refused
+from ...contracts.messages import Limits
+from ...contracts.policy import Policy
+from ...contracts.text import clip
+from .chain import Chain
+from .drafts import DRAFTS, Draft
+
+KEPT_BYTES = 16_384
+"""How much of a rejected line is kept."""
+
+_TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
+
+
+class Admission:
+    def __init__(self, chain: Chain) -> None:
+        self._chain = chain
+        self.inputs = 0
+        """How many messages have come from users, and not from parts."""
+        self._recall()
+
+    def _recall(self) -> None:
+        self._users: dict[str, User] = {}
+        self._limits, self._policy = Limits(), Policy()
+        for kind, facts in self._chain.db.execute(
+            "SELECT kind, json_extract(header, '$.facts') FROM events INDEXED BY events_of_users "
+            "WHERE kind IN ('genesis', 'user', 'policy_changed') ORDER BY seq"
+        ):
+            self._note(kind, json.loads(facts))
+
+    def _note(self, kind: str, facts: Json) -> None:
+        if kind == "genesis":
+            self._limits = Limits.model_validate(facts["limits"])
+            kind, user = "user", {"name": facts["approver"], "role": "approver", "trust": "highest"}
+        else:
+            user = facts
+        if kind == "user":
+            self._users[user["name"]] = User.model_validate(user)
+        if kind != "proposal" and "policy" in facts:
+            self._policy = Policy.model_validate(facts["policy"])
+
+    def admit(self, epoch: int, messages: list[Delivery]) -> bool:
+        """Commit messages with their receipts. Returns whether the stream now holds erased text."""
+        try:
+            with self._chain.appending():
+                receipts = [(epoch, *self._admit(message)) for message in messages]
+                sql = "INSERT INTO receipts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
+                self._chain.db.executemany(sql, receipts)
+        except BaseException:
+            self._recall()
+            raise
+        return any(receipt[-1] for receipt in receipts)
+
+    def _admit(self, message: Delivery) -> tuple[object, ...]:
+        *kinds, sender = message.subject.split(".")[3:]
+        kind, sender = clip(".".join(kinds), 60), clip(sender, 60)
+        ts = message.ts.isoformat(timespec="microseconds").replace("+00:00", "Z")
+        trace = message.traceparent if _TRACEPARENT.fullmatch(message.traceparent or "") else None
+        accepted, duplicates, scrub = 0, 0, False
+        rejected: list[tuple[int, int]] = []
+        self.inputs += sender not in PARTS
+        for number, line in intake.split(message.body):
+            draft = None
+            try:
+                self._check_right(kind, sender)
+                draft = DRAFTS[kind](intake.decode(line, self._limits), sender)
+                if self._is_new(draft, sender, message.ts):
+                    self._chain.append(draft, sender, ts, trace)
+                    self._note(draft.kind, draft.facts or {})
+                    accepted, scrub = accepted + 1, scrub or kind == "erasure"
+                else:
+                    duplicates += 1
+            except Refused as refusal:
+                rejection = self._rejection(kind, sender, line, refusal, draft)
+                earlier = self._chain.find(rejection.id or "", "rejected", sender)
+                seq = earlier.seq if earlier else self._chain.append(rejection, sender, ts, trace)
+                rejected.append((number, seq))
+                scrub |= refusal.code == "erased"
+        counts = (self._chain.head, accepted, duplicates, json.dumps(rejected))
+        return message.seq, ts, sender, *counts, scrub
+
+    def _check_right(self, kind: str, sender: str) -> None:
+        """The server's permissions say the same. This holds on one that is set up loosely."""
+        if kind not in DRAFTS:
+            raise Refused(
+                f"{kind!r} is no kind of record; publish to ….in.outcome.NAME", "bad_kind"
+            )
+        user = self._users.get(sender)
+        role = sender if sender in PARTS else (user.role or "reader") if user else "publisher"
+        if kind not in SENDS[role]:
+            raise Refused(f"{sender} may not publish a {kind}; ask an approver", "forbidden")
+
+    def _is_new(self, draft: Draft, sender: str, ts: datetime) -> bool:
+        intake.check_size(draft.payload, self._limits)
+        if draft.id and (earlier := self._chain.find(draft.id, draft.kind, sender)):
+            if earlier.fingerprint != draft.fingerprint:
+                raise Refused(
+                    f"id: {clip(draft.id, 80)!r} is already event {earlier.seq}, with another "
+                    "body; give this record an id of its own",
+                    "id_reused",
+                )
+            if earlier.through >= draft.through:
+                return False
+        if draft.quotes and self._chain.any_erased(draft.quotes):
+            raise Refused("it quotes a record that has been erased", "erased")
+        match draft.kind, draft.facts or {}:
+            case "user", facts:
+                return self._changes_user(User.model_validate(facts))
+            case "proposal", _:
+                self._check_flood(sender, ts)
+            case "retraction", {"undo": int(seq)}:
+                self._check_undo(seq)
+            case "erasure", facts:
+                seq = self._record_named(facts)
+                if self._chain.any_erased([seq]):
+                    return False
+                draft.facts = {"seq": seq, "proposals": self._chain.erase(seq)}
+            case _:
+                pass
+        return True
+
+    def _changes_user(self, user: User) -> bool:
+        after = self._users | {user.name: user}
+        if not any(each.role == "approver" for each in after.values()):
+            raise Refused(f"{user.name} is the last approver; add another first")
+        if user.role is None and user.name not in self._users:
+            raise Refused(f"there is no user {user.name}; see: lorebus users list")
+        return after != self._users
+
+    def _check_flood(self, sender: str, now: datetime) -> None:
+        user, allowed = self._users.get(sender), self._policy.proposals_per_hour
+        if user is None or user.role == "approver":
+            return
+        row = self._chain.query(
+            "SELECT json_extract(header, '$.ts') FROM events WHERE kind = 'proposal' AND sender = ? "
+            "ORDER BY seq DESC LIMIT 1 OFFSET ?",
+            sender,
+            allowed - 1,
+        ).fetchone()
+        if row and (free := datetime.fromisoformat(row[0]) + timedelta(hours=1)) > now:
+            raise Refused(
+                f"{sender} has made {allowed} proposals in an hour, the policy's limit; "
+                f"send this again after {free:%H:%M} UTC",
+                "too_many",
+            )
+
+    def _check_undo(self, seq: int) -> None:
+        sql = "SELECT 1 FROM events WHERE seq = ? AND kind = 'retraction' AND header NOT LIKE ?"
+        if not self._chain.query(sql, seq, '%"facts":{"undo"%').fetchone():
+            raise Refused(
+                f"undo: event {seq} is no retraction; give the number that retract printed"
+            )
+
+    def _record_named(self, order: Json) -> int:
+        sql = "SELECT seq, sender FROM events WHERE seq = ? OR (id = ? AND kind = 'outcome')"
+        found = self._chain.query(sql, order["seq"], order["id"]).fetchmany(10)
+        if not found:
+            raise Refused("the ledger has no such record; look it up with: lorebus ledger export")
+        if len(found) > 1:
+            each = ", ".join(f"{seq} from {sender}" for seq, sender in found)
+            raise Refused(f"id: several records have it (events {each}); give the seq of one")
+        return found[0][0]
+
+    def _rejection(
+        self, kind: str, sender: str, line: bytes, refusal: Refused, draft: Draft | None
+    ) -> Draft:
+        payload, quotes = {"reason": str(refusal)}, list[int]()
+        if refusal.code == "id_reused" and draft and draft.id:
+            # It is most likely a variant of the first record, so it goes when that is erased.
+            first = self._chain.find(draft.id, draft.kind, sender)
+            quotes = [first.seq] if first else []
+        if refusal.code != "erased" and not self._chain.any_erased(quotes):
+            payload["line"] = line[:KEPT_BYTES].decode(errors="replace")
+        name = sha256(canonical([kind, refusal.code, payload["reason"], sha256(line)]))[:32]
+        facts = {"of": kind, "code": refusal.code}
+        return Draft("rejected", canonical(payload), f"#{name}", facts, quotes)

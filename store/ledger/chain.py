@@ -1,0 +1,153 @@
+"""The ledger's file: appending to the chain, and the look-ups that admission needs."""
+
+import json
+import sqlite3
+from collections.abc import Generator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from importlib.resources import files
+from pathlib import Path
+
+from ...bus.database import open_database, transaction
+from ...contracts.base import Json, canonical, sha256
+from ...contracts.errors import Refused
+from ...contracts.events import EVENT_FORMAT, NO_HASH, link
+from .drafts import Draft
+
+LEDGER_FORMAT = 1
+
+
+@dataclass
+class Place:
+    """How far the stream has been read."""
+
+    epoch: int
+    stream: str
+    message: int
+    ts: datetime | None
+
+
+@dataclass
+class Stored:
+    seq: int
+    through: int
+    fingerprint: str
+
+
+class Chain:
+    def __init__(self, path: Path) -> None:
+        try:
+            self.db, found = open_database(path, LEDGER_FORMAT)
+            if not found:
+                schema = (files(__package__ or "") / "schema.sql").read_text()
+                self.db.executescript(
+                    f"BEGIN; {schema} PRAGMA user_version = {LEDGER_FORMAT}; COMMIT"
+                )
+            self.db.execute("PRAGMA synchronous = FULL")
+            self.db.execute("PRAGMA secure_delete = ON")
+            self._read_head()
+        except sqlite3.DatabaseError as error:
+            raise Refused(f"{path} cannot be opened ({error}); restore it from a copy") from None
+        self._events: list[tuple[object, ...]] = []
+        self._payloads: list[tuple[int, str]] = []
+        self._unwritten: dict[tuple[str, str, str], Stored] = {}
+
+    def _read_head(self) -> None:
+        last = self.db.execute("SELECT seq, hash FROM events ORDER BY seq DESC LIMIT 1").fetchone()
+        self.head: int = last[0] if last else 0
+        self._hash: str = last[1] if last else NO_HASH
+
+    @contextmanager
+    def appending(self) -> Generator[None]:
+        self._events, self._payloads, self._unwritten = [], [], {}
+        try:
+            with transaction(self.db):
+                self._read_head()
+                yield
+                self._write()
+        finally:
+            self._read_head()
+
+    def append(self, draft: Draft, sender: str, ts: str, traceparent: str | None) -> int:
+        seq = self.head + 1
+        name = draft.id or f"#{seq}"
+        fields: Json = {"v": EVENT_FORMAT, "seq": seq, "ts": ts, "kind": draft.kind, "id": name}
+        fields |= {"sender": sender, "payload_hash": sha256(draft.payload)}
+        if draft.facts is not None:
+            fields["facts"] = draft.facts
+        if draft.quotes:
+            fields["quotes"] = draft.quotes
+        header = canonical(fields)
+        self.head, self._hash = seq, link(self._hash, header)
+        lookup = (draft.kind, sender, name, draft.through, draft.fingerprint)
+        self._events.append((seq, header.decode(), self._hash, traceparent, *lookup))
+        self._payloads.append((seq, draft.payload.decode()))
+        self._unwritten[name, draft.kind, sender] = Stored(seq, draft.through, draft.fingerprint)
+        return seq
+
+    def _write(self) -> None:
+        self.db.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", self._events)
+        self.db.executemany("INSERT INTO payloads VALUES (?, ?)", self._payloads)
+        self._events, self._payloads, self._unwritten = [], [], {}
+
+    def query(self, sql: str, *parameters: object) -> sqlite3.Cursor:
+        """A look-up that also sees what this transaction has appended."""
+        self._write()
+        return self.db.execute(sql, parameters)
+
+    def find(self, name: str, kind: str, sender: str) -> Stored | None:
+        """The event with this identity, or of several the one with the highest `through`."""
+        if unwritten := self._unwritten.get((name, kind, sender)):
+            return unwritten
+        row = self.db.execute(
+            "SELECT seq, through, fingerprint FROM events WHERE id = ? AND kind = ? AND sender = ? "
+            "ORDER BY through DESC LIMIT 1",
+            (name, kind, sender),
+        ).fetchone()
+        return row and Stored(*row)
+
+    def any_erased(self, seqs: list[int]) -> bool:
+        sql = "SELECT 1 FROM erased WHERE seq IN (SELECT value FROM json_each(?))"
+        return self.db.execute(sql, (json.dumps(seqs),)).fetchone() is not None
+
+    def erase(self, seq: int) -> list[int]:
+        """Delete a payload and all that quote it, however indirectly. Returns the proposals."""
+        gone = {seq}
+        proposals: list[int] = []
+        later = self.query(
+            "SELECT seq, kind, json_extract(header, '$.quotes') FROM events "
+            "WHERE seq = ?1 OR (seq > ?1 AND kind != 'outcome') ORDER BY seq",
+            seq,
+        )
+        for other, kind, quotes in later:
+            if other == seq or (quotes and not gone.isdisjoint(json.loads(quotes))):
+                gone.add(other)
+                proposals += [other] if kind == "proposal" else []
+        rows = [(each,) for each in gone]
+        self.db.executemany("INSERT OR IGNORE INTO erased VALUES (?)", rows)
+        self.db.executemany("DELETE FROM payloads WHERE seq = ?", rows)
+        return proposals
+
+    def scrub(self) -> bool:
+        """Rewrite the file, so that no erased text is left in a free page or in the log."""
+        self.db.execute("VACUUM")
+        busy, *_ = self.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        return not busy
+
+    def place(self) -> Place | None:
+        row = self.db.execute(
+            "SELECT epoch, stream, message, coalesce(ts, after) FROM epochs "
+            "LEFT JOIN receipts USING (epoch) WHERE epoch = (SELECT max(epoch) FROM epochs) "
+            "ORDER BY message DESC LIMIT 1"
+        ).fetchone()
+        return row and Place(row[0], row[1], row[2] or 0, row[3] and datetime.fromisoformat(row[3]))
+
+    def begin_epoch(self, stream: str, after: datetime | None = None) -> Place:
+        sql = "INSERT INTO epochs (stream, after) VALUES (?, ?)"
+        epoch = self.db.execute(sql, (stream, after and after.isoformat())).lastrowid
+        return Place(epoch or 0, stream, 0, after)
+
+    def owes_scrub(self, place: Place, first: int) -> bool:
+        sql = "SELECT 1 FROM receipts WHERE epoch = ? AND message >= ? AND scrub LIMIT 1"
+        return self.db.execute(sql, (place.epoch, first)).fetchone() is not None

@@ -1,0 +1,106 @@
+"""What each kind of record becomes in the ledger: its identity, its header and its payload."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, cast
+
+from ...contracts.access import PARTS, User
+from ...contracts.base import Json, canonical, sha256, validate
+from ...contracts.entries import Proposal
+from ...contracts.facts import selector
+from ...contracts.messages import (
+    Decision,
+    Derived,
+    Erasure,
+    Extracted,
+    Genesis,
+    Proposing,
+    Retraction,
+    Verdict,
+)
+from ...contracts.sql_outcome import read_outcome
+
+
+@dataclass
+class Draft:
+    kind: str
+    payload: bytes
+    id: str | None = None
+    """With none, a repeat is a new event."""
+    facts: Json | None = None
+    quotes: list[int] = field(default_factory=list[int])
+    through: int = 0
+    fingerprint: str = ""
+    """Where it is set, the same id with another fingerprint is refused."""
+
+
+def outcome(record: Json, sender: str) -> Draft:
+    read = read_outcome(record)
+    clean = read.dump()
+    payload = canonical(clean)
+    # A null and a missing field say the same, as an empty cell and a missing column do.
+    fingerprint = sha256(canonical(_pruned(clean)) if b":null" in payload else payload)[:32]
+    return Draft("outcome", payload, read.id or f"#{fingerprint}", fingerprint=fingerprint)
+
+
+def _pruned(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    return {key: _pruned(each) for key, each in cast(Json, value).items() if each is not None}
+
+
+def proposal(record: Json, sender: str) -> Draft:
+    if sender in PARTS:
+        sent = validate(Proposing, record)
+        entry = sent.entry
+        draft = Draft("proposal", b"", sent.about, quotes=sent.quotes, through=sent.through)
+    else:
+        entry = validate(Proposal, record)
+        draft = Draft("proposal", b"")
+    draft.payload, draft.facts = canonical(entry.dump()), entry.facts().dump()
+    return draft
+
+
+def derived(model: type[Derived]) -> Callable[[Json, str], Draft]:
+    def draft(record: Json, sender: str) -> Draft:
+        message = validate(model, record)
+        payload = message.dump()
+        facts = {name: payload[name] for name in (*model.header, "through") if name in payload}
+        kind = message.event if isinstance(message, Decision) else model.kind
+        return Draft(
+            kind, canonical(payload), message.about, facts, message.quotes, message.through
+        )
+
+    return draft
+
+
+def genesis(record: Json, sender: str) -> Draft:
+    facts = validate(Genesis, record).dump()
+    return Draft("genesis", b"{}", "genesis", facts)
+
+
+def user(record: Json, sender: str) -> Draft:
+    return Draft("user", b"{}", facts=validate(User, record).dump())
+
+
+def retraction(record: Json, sender: str) -> Draft:
+    order = validate(Retraction, record)
+    return Draft("retraction", canonical(order.dump()), facts=selector(order))
+
+
+def erasure(record: Json, sender: str) -> Draft:
+    order = validate(Erasure, record)
+    return Draft("erasure", canonical(order.dump()), facts=order.model_dump(exclude={"reason"}))
+
+
+DRAFTS: dict[str, Callable[[Json, str], Draft]] = {
+    "genesis": genesis,
+    "user": user,
+    "outcome": outcome,
+    "proposal": proposal,
+    "evidence": derived(Extracted),
+    "verdict": derived(Verdict),
+    "decision": derived(Decision),
+    "retraction": retraction,
+    "erasure": erasure,
+}

@@ -1,0 +1,117 @@
+"""Reading the ledger, on a connection of its own so that no reader holds up the writer."""
+
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import aiosqlite
+
+from ...contracts.base import Json, canonical, sha256
+from ...contracts.errors import Refused
+from ...contracts.events import NO_HASH, link
+from ...contracts.requests import Events, Receipts
+
+SPAN = 50_000
+"""The most events that one page looks through for the kinds it wants."""
+REJECTIONS_PER_PAGE = 500
+
+# SQLite joins the stored texts into the line that goes on the wire, so that nothing is parsed here.
+_PAGE = """
+SELECT seq, CAST(
+    substr(header, 1, length(header) - 1) || ',"hash":"' || hash || '","traceparent":'
+    || json_quote(traceparent) || ',"payload":' || coalesce(body, 'null') || '}}' AS BLOB)
+FROM events LEFT JOIN payloads USING (seq) WHERE {where} ORDER BY seq LIMIT :limit
+"""
+
+
+def read_only(path: Path) -> str:
+    return f"{path.as_uri()}?mode=ro"
+
+
+async def page(db: aiosqlite.Connection, request: Events, head: int, room: int) -> bytes:
+    through = head if request.seqs is not None else min(head, request.after + SPAN)
+    where = "seq > :after AND seq <= :through"
+    if request.kinds is not None:
+        where += " AND +kind IN (SELECT value FROM json_each(:kinds))"
+    if request.seqs is not None:
+        where += " AND seq IN (SELECT value FROM json_each(:seqs))"
+    lines: list[bytes] = []
+    values = {"kinds": json.dumps(request.kinds), "seqs": json.dumps(request.seqs)}
+    values |= {"after": request.after, "through": through, "limit": request.limit}
+    room, last = room - 1024, request.after
+    async with db.execute(_PAGE.format(where=where), values) as rows:
+        rows.iter_chunk_size = 256
+        async for seq, line in rows:
+            room -= len(line) + 1
+            if room < 0:
+                break
+            lines.append(line)
+            last = seq
+    if room < 0 or len(lines) == request.limit:
+        through = last
+    found = await db.execute_fetchall(
+        "SELECT seq, hash FROM events WHERE seq IN (?, ?)", (request.after, through)
+    )
+    hashes: dict[int, str] = {row[0]: row[1] for row in found}
+    about: Json = {"head": head, "through": through}
+    about |= {"after_hash": hashes.get(request.after), "through_hash": hashes.get(through)}
+    return b"\n".join([canonical(about), *lines])
+
+
+async def receipt(db: aiosqlite.Connection, epoch: int, sender: str, request: Receipts) -> Json:
+    sql = """SELECT head, accepted, duplicates, rejected FROM receipts
+             WHERE epoch = ? AND message = ? AND sender = ?"""
+    rows = list(await db.execute_fetchall(sql, (epoch, request.message, sender)))
+    if not rows:
+        raise Refused(f"message {request.message} is not one that {sender} sent", "no_receipt")
+    head, accepted, duplicates, listed = rows[0]
+    answer: Json = {"seq": head, "accepted": accepted, "duplicates": duplicates, "rejected": []}
+    rejected, end = json.loads(listed), request.page + REJECTIONS_PER_PAGE
+    if rejected:
+        sql = """SELECT json_extract(value, '$[0]'), json_extract(header, '$.facts.code'),
+                        coalesce(json_extract(body, '$.reason'), 'the reason was erased')
+                 FROM json_each(?) JOIN events ON seq = json_extract(value, '$[1]')
+                 LEFT JOIN payloads USING (seq) ORDER BY 1"""
+        found = await db.execute_fetchall(sql, (json.dumps(rejected[request.page : end]),))
+        answer["rejected"] = [{"line": n, "code": code, "reason": why} for n, code, why in found]
+    return answer | ({"next": end} if end < len(rejected) else {})
+
+
+def verify(path: Path) -> Json:
+    """Walk the whole chain. Where it is broken, name the first event that is not as written."""
+    with closing(sqlite3.connect(read_only(path), uri=True, isolation_level=None)) as db:
+        db.text_factory = bytes
+        db.execute("BEGIN")
+        (receipted,) = db.execute("SELECT coalesce(max(head), 0) FROM receipts").fetchone()
+        named = "SELECT json_extract(header, '$.facts.seq') FROM events"
+        named += " WHERE kind = 'erasure' AND json_valid(header)"
+        erased = {seq for (seq,) in db.execute(named)}
+        good, head, fault = 0, NO_HASH, None
+        for seq, header, stored, *lookup, body in db.execute(
+            "SELECT seq, header, hash, kind, sender, id, body FROM events "
+            "LEFT JOIN payloads USING (seq) ORDER BY seq"
+        ):
+            if seq != good + 1:
+                fault = "it is missing"
+            elif link(head, header).encode() != stored:
+                fault = "its header does not match the chain"
+            else:
+                fault = _fault(json.loads(header), lookup, body, erased)
+            if fault:
+                break
+            good, head = seq, stored.decode()
+    fault = fault or ("it is missing" if good < receipted else None)
+    broken = {"first_altered": good + 1, "reason": f"event {good + 1}: {fault}"} if fault else {}
+    return {"ok": not fault, "events": good, "head": head} | broken
+
+
+def _fault(header: Json, lookup: list[bytes], body: bytes | None, erased: set[int]) -> str | None:
+    if [header[column].encode() for column in ("kind", "sender", "id")] != lookup:
+        return "its kind, sender or id differs from its header"
+    if body is not None:
+        return None if sha256(body) == header["payload_hash"] else "its payload was altered"
+    if header["seq"] not in erased and erased.isdisjoint(header.get("quotes", ())):
+        return "its payload is gone, and no erasure names it"
+    erased.add(header["seq"])
+    return None
