@@ -1,0 +1,71 @@
+"""What an approver reads. A card is enough to decide a case, and ends with the exact reply."""
+
+from os.path import commonprefix
+
+from ...contracts.entries import Entry
+from ...contracts.telling import differing, label, quoted, title, weight
+from ...contracts.text import plural
+
+WIDTH = 110
+RIVALS = 6
+
+
+def headline(case_id: str, candidates: list[Entry]) -> str:
+    authors = ", ".join(list(dict.fromkeys(entry.created_by for entry in candidates))[:RIVALS])
+    if len(candidates) > 1:
+        return (
+            f"{case_id}: {len(candidates)} entries conflict over {title(candidates[0])} ({authors})"
+        )
+    return f"{case_id}: {authors} proposes {title(candidates[0])}"
+
+
+def card(case_id: str, candidates: list[Entry], incumbent: Entry | None) -> str:
+    """`incumbent` is the active entry that a lone candidate would replace."""
+    lines = [headline(case_id, candidates)]
+    for number, entry in enumerate(candidates[:RIVALS], 1):
+        active = ", active now" if entry.status == "active" else ""
+        lines.append(f"  {number}. {label(entry)} by {entry.created_by}{active}: {weight(entry)}")
+    if len(candidates) > RIVALS:
+        lines.append(f"  … and {len(candidates) - RIVALS} more")
+    if len(candidates) > 1:
+        numbers = [str(number) for number in range(1, len(candidates[:RIVALS]) + 1)]
+        lines += _differences(candidates[:RIVALS], numbers)
+        picks = " | ".join(f"approve {case_id} {number}" for number in numbers[:3])
+        replies = f"{picks} | reject {case_id} (rejects all)"
+    else:
+        if incumbent:
+            lines += _differences([incumbent, *candidates], ["now", "new"])
+        else:
+            said = candidates[0].content.items()
+            lines += [
+                f"  {k}: {quoted(v, WIDTH)}" for k, v in said if k not in ("name", "applicability")
+            ]
+        replies = f"approve {case_id} | reject {case_id}"
+    return "\n".join([*lines, f"Reply: {replies} | show {case_id}"])
+
+
+def _differences(entries: list[Entry], names: list[str]) -> list[str]:
+    lines: list[str] = []
+    for field, values in differing(entries).items():
+        # Long texts that begin alike are shown from where they part.
+        texts = [value for value in values if isinstance(value, str)]
+        same = len(commonprefix(texts)) - 20 if len(texts) == len(values) else 0
+        lines.append(f"  {field}:")
+        for name, value in zip(names, values, strict=True):
+            shown = f"…{value[same:]}" if same > 40 and isinstance(value, str) else value
+            lines.append(f"    {name}: {'(none)' if value is None else quoted(shown, WIDTH)}")
+    return lines
+
+
+def proof(entry: Entry) -> str:
+    counted = entry.evidence
+    lines = [f"{label(entry)} by {entry.created_by}: {weight(entry)}"]
+    if counted.trials is not None:
+        lines.append(
+            f"  recounted up to event {counted.through}: a success on "
+            f"{plural(counted.success_count, 'intent')}, a failure on {counted.failure_count}, "
+            f"from {plural(counted.publishers or 0, 'publisher')}"
+        )
+    if counted.ledger_refs:
+        lines.append(f"  latest: {', '.join(quoted(ref, 40) for ref in counted.ledger_refs[:10])}")
+    return "\n".join([*lines, *(f"  {reason}" for reason in entry.reasons)])

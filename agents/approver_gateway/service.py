@@ -1,0 +1,97 @@
+"""The gateway on the bus: it hears the approval subjects and speaks on the notice subjects."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+import anyio
+from nats.aio.msg import Msg
+from nats.errors import Error as NatsError
+
+from ...bus.connection import Bus, NotYet
+from ...bus.follower import Follower
+from ...bus.home import Home
+from ...bus.serving import listen
+from ...contracts.access import GATEWAY, KB, LEDGER
+from ...contracts.base import canonical
+from ...contracts.errors import LoreError, Refused
+from ...contracts.messages import Decision
+from ...contracts.requests import NOT_DONE
+from .commands import parse_command
+from .core import Gateway
+from .notices import Crier
+
+T = TypeVar("T")
+
+ANNOUNCE_S = 0.25
+LONGEST_REPLY = 60_000
+
+
+async def run(bus: Bus, home: Home, started: Callable[[], None]) -> None:
+    async with (
+        Follower.open(bus, home.database(GATEWAY), Gateway) as follower,
+        anyio.create_task_group() as tasks,
+    ):
+        desk = Desk(follower)
+        tasks.start_soon(desk.announce, home.settings.reminder_s)
+
+        def follow() -> None:
+            tasks.start_soon(follower.run, started)
+
+        await listen(bus, bus.subjects.approval("*"), desk.answer, follow)
+
+
+class Desk:
+    def __init__(self, follower: Follower[Gateway]) -> None:
+        self._follower, self._bus = follower, follower.bus
+        self._deciding = anyio.Lock()
+
+    async def answer(self, message: Msg, user: str) -> bytes:
+        try:
+            reply = await self._converse(user, message.data.decode(errors="replace"))
+        except LoreError as error:
+            reply = f"{NOT_DONE}{error}"
+        if len(reply) > LONGEST_REPLY:
+            reply = f"{reply[:LONGEST_REPLY]}\n… see the rest with: lorebus approvals --json"
+        return reply.encode()
+
+    async def _converse(self, user: str, text: str) -> str:
+        command = parse_command(text)
+        async with self._deciding:  # one at a time, so that the second hears who was first
+            head = (await self._bus.ask(LEDGER, "status"))["cursor"]
+            heard = await self._read(lambda gateway: gateway.hear(user, command), head)
+            return heard if isinstance(heard, str) else await self._decide(heard)
+
+    async def _decide(self, decision: Decision) -> str:
+        versions = await self._read(lambda gateway: gateway.concerns(decision))
+        receipt = await self._bus.publish(decision.kind, [canonical(decision.dump())])
+        if receipt.rejected:
+            raise Refused(receipt.rejected[0].reason)
+        reply = await self._read(lambda gateway: gateway.confirm(decision, versions), receipt.seq)
+        try:
+            await self._bus.ask(KB, "status", {"min_seq": receipt.seq})
+        except LoreError as error:
+            return f"{reply} That is recorded, but not yet served: {error}."
+        return reply
+
+    async def _read(self, question: Callable[[Gateway], T], min_seq: int = 0) -> T:
+        return await self._bus.insist(lambda: self._follower.read(question, min_seq))
+
+    async def announce(self, reminder_s: float) -> None:
+        criers: defaultdict[str, Crier] = defaultdict(lambda: Crier(reminder_s))
+
+        def due(gateway: Gateway) -> list[tuple[str, str]]:
+            cases, now = gateway.cases(), time.monotonic()
+            return [
+                (name, notice)
+                for name in gateway.approvers()
+                for notice in criers[name].due(cases, now, gateway.card)
+            ]
+
+        while True:
+            await anyio.sleep(ANNOUNCE_S)
+            with suppress(NotYet, NatsError):
+                for name, notice in await self._follower.read(due):
+                    await self._bus.nats.publish(self._bus.subjects.notice(name), notice.encode())

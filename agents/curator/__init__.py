@@ -1,0 +1,1 @@
+"""The curator: from evidence to proposals."""

@@ -1,0 +1,75 @@
+"""Proposes an entry for each topic whose evidence reaches a threshold.
+
+It leaves the guards to the validator, which goes on watching a proposal that falls short. Only a
+structure to avoid is held back until it passes, or nearly every structure would have one.
+"""
+
+from collections.abc import Iterable, Iterator
+
+from ...contracts.base import short_hash
+from ...contracts.core import Core
+from ...contracts.events import Event
+from ...contracts.gates import avoid
+from ...contracts.lifecycle.reducer import KINDS, Lifecycle
+from ...contracts.messages import Extracted, Proposing
+from ...contracts.tables import Tables
+from ...contracts.topics import kind_of, within
+from .drafting import draft
+
+
+class Curator(Core):
+    kinds = KINDS | {"evidence"}
+
+    def __init__(self, tables: Tables) -> None:
+        self._lifecycle = Lifecycle(tables)
+        self._evidence = tables.table("evidence", Extracted)
+        self._due = tables.table("due", bool)
+        self._said = tables.table("said", str)
+
+    def apply(self, event: Event) -> None:
+        if event.kind != "evidence":
+            self._lifecycle.apply(event)
+        elif event.payload is None:
+            self._evidence.delete(event.id)
+        else:
+            self._evidence.put(event.id, Extracted.model_validate(event.payload))
+            self._due.put(event.id, True)
+
+    def emit(self) -> Iterable[Proposing]:
+        for key, _ in self._due.scan():
+            self._due.delete(key)
+            if kind_of(key) == "structured":
+                for _, evidence in self._evidence.scan(within(key, "structure")):
+                    yield from self._warn(evidence)
+            elif evidence := self._evidence.get(key):
+                yield from self._consider(evidence)
+
+    def _consider(self, evidence: Extracted) -> Iterator[Proposing]:
+        match kind_of(evidence.about):
+            case "structure":
+                if evidence.counts.successes >= self._lifecycle.policy.pattern_successes:
+                    yield from self._propose("pattern", evidence)
+                yield from self._warn(evidence)
+            case "cause":
+                yield from self._propose("failure_mode", evidence)
+            case kb_type:
+                yield from self._propose(kb_type, evidence)
+
+    def _warn(self, evidence: Extracted) -> Iterator[Proposing]:
+        scope = self._evidence.get(within(evidence.about, "structured"))
+        if scope and not avoid.lacks(evidence.counts, scope.counts, self._lifecycle.policy):
+            yield from self._propose("failure_mode", evidence, scope.through)
+
+    def _propose(self, kb_type: str, evidence: Extracted, through: int = 0) -> Iterator[Proposing]:
+        entry = draft(kb_type, evidence)
+        facts, barrier = entry.facts(), self._lifecycle.space.barrier
+        held = self._lifecycle.holder(facts.content)
+        if held and held.state in ("declined", "retired"):
+            return
+        # The examples change with every outcome. They are renewed when the evidence has doubled.
+        size = evidence.counts.trials.bit_length()
+        news = short_hash(facts.content, entry.tags, sorted(evidence.recoveries), size, barrier)
+        if self._said.get(facts.kb_id) != news:
+            self._said.put(facts.kb_id, news)
+            through = max(through, evidence.through, barrier)
+            yield Proposing(about=facts.kb_id, through=through, quotes=evidence.quotes, entry=entry)

@@ -1,0 +1,156 @@
+"""Groups outcomes by structure, tactic, module and root cause, and reports each group that is
+large enough to matter."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
+
+from ...contracts.base import Json, validate
+from ...contracts.core import Answer, Core, paged
+from ...contracts.events import Event
+from ...contracts.facts import Reading
+from ...contracts.lifecycle.reducer import KINDS, Lifecycle
+from ...contracts.messages import Extracted
+from ...contracts.requests import Surveying
+from ...contracts.tables import Tables, ordinal
+from ...contracts.tally import CITED, Tally, Total, Use
+from ...contracts.text import clip
+from ...contracts.topics import kind_of, within
+from .samples import Sample, agreed, commonest, sample, spelling
+from .survey import survey
+
+LONGEST_NAME = 3000
+"""A sequence of steps longer than this is nothing that a planner could follow."""
+RECOVERIES = 3
+
+
+class Extractor(Core):
+    kinds = KINDS | {"outcome"}
+
+    def __init__(self, tables: Tables) -> None:
+        self._lifecycle, self._tally = Lifecycle(tables), Tally(tables)
+        self._samples = tables.table("samples", Sample)
+        self._wins = tables.table("wins", tuple[int, str])
+        self._causes = tables.table("causes", list[str])
+        self._recovered = tables.table("recovered", int)
+        self._scopes = tables.table("scopes", int)
+        self._due = tables.table("due", bool)
+
+    def apply(self, event: Event) -> None:
+        if event.kind != "outcome":
+            self._lifecycle.apply(event)
+            if self._lifecycle.space.barrier == event.seq:
+                for key, _ in self._tally.totals():
+                    self._due.put(key, True)
+        if (reading := self._tally.apply(event)) and len(reading.fact.topics) > 1:
+            self._samples.put(ordinal(event.seq), sample(reading))
+        if reading:
+            self._scopes.put(reading.fact.topics[0], event.seq)
+            self._note_recovery(reading)
+
+    def _note_recovery(self, reading: Reading) -> None:
+        """Keep what is needed to say, of a failure, what succeeded after it on the same intent."""
+        fact, outcome = reading.fact, reading.outcome
+        task = _task(fact.topics[0], fact.intent)
+        causes = self._causes.get(task) or []
+        if new := [key for key in fact.topics if kind_of(key) == "cause" and key not in causes]:
+            self._causes.put(task, causes + new)
+        tactic = outcome.tactics[0].name if outcome.tactics else None
+        how = outcome.structure or tactic or (outcome.model and f"the model {outcome.model}")
+        if fact.result == "success" and how:
+            self._wins.put(task + fact.order, (fact.seq, clip(how, 200)))
+            for key in causes:
+                self._recovered.put(key, fact.seq)
+                self._due.put(key, True)
+
+    def emit(self) -> Iterable[Extracted]:
+        for key in self._tally.take_changed():
+            self._due.put(key, True)
+            if kind_of(key) == "structure":
+                self._due.put(within(key, "structured"), True)
+        for key, _ in self._due.scan():
+            self._due.delete(key)
+            total = self._tally.total(key)
+            if self._matters(kind_of(key), total):
+                yield self._evidence(key, total)
+
+    def _matters(self, kind: str, total: Total) -> bool:
+        policy, counts = self._lifecycle.policy, total.counts
+        failing = counts.failures >= policy.failure_mode_failures
+        match kind:
+            case "structure":
+                winning = counts.successes >= policy.pattern_successes
+                return (winning or failing) and len(total.name) <= LONGEST_NAME
+            case "tactic" | "module":
+                return counts.successes >= policy.tactic_successes
+            case "cause" | "structured":
+                return failing
+            case _:
+                return False
+
+    def _evidence(self, key: str, total: Total) -> Extracted:
+        through = max(total.through, self._recovered.get(key) or 0, self._lifecycle.space.barrier)
+        evidence = Extracted(
+            about=key, through=through, scope=total.scope, name="", counts=self._tally.counts(key)
+        )
+        if kind_of(key) == "structured":
+            evidence.quotes = [self._tally.total(within(key, "scope")).named_by]
+            evidence.scope = self._tally.total(within(key, "scope")).scope
+            return evidence
+        latest = self._tally.latest(key).cited
+        cited = (latest["success"] + latest["failure"])[:CITED]
+        samples = [each for use in cited if (each := self._samples.get(ordinal(use.seq)))]
+        needed = min(self._lifecycle.policy.tactic_successes, CITED)
+        won = samples[: len(latest["success"])]
+        evidence.cited = evidence.quotes = [use.seq for use in cited]
+        evidence.name = spelling(key, total.name, samples)
+        evidence.stepwise = all(each.stepwise for each in samples)
+        evidence.goals = commonest((each.goal for each in samples), CITED)
+        evidence.steps = next((each.steps for each in won if each.steps), [])
+        evidence.errors = commonest((each.error for each in samples), 3)
+        evidence.tags = commonest((t for each in samples for t in {*each.tags}), 10, least=2)
+        evidence.tactic = agreed([s.tactics[key] for s in won if key in s.tactics], needed)
+        evidence.module = agreed([s.modules[key] for s in won if key in s.modules], needed)
+        if kind_of(key) == "cause":
+            self._add_context(evidence, cited)
+        return evidence
+
+    def _add_context(self, evidence: Extracted, cited: list[Use]) -> None:
+        """What a root cause was seen with, and what got past it."""
+        key = evidence.about
+        modules = [self._tally.total(each) for each in self._tally.seen_with(key, "module")[:100]]
+        used = [self._tally.total(each) for each in self._tally.seen_with(key, "structure")[:3]]
+        wins = [win for use in cited for win in self._wins_after(key, use)]
+        times = Counter(how for _, how in wins)
+        best = commonest(times.elements(), RECOVERIES)
+        evidence.tags = sorted({*evidence.tags, *(module.name for module in modules)})
+        evidence.seen_with = [clip(structure.name, 120) for structure in used]
+        evidence.recoveries = {how: times[how] for how in best}
+        sources = {total.named_by for total in modules + used} | {
+            s for s, how in wins if how in best
+        }
+        evidence.quotes = sorted(sources.union(evidence.cited))
+
+    def _wins_after(self, key: str, failure: Use) -> Iterator[tuple[int, str]]:
+        failed, task = self._tally.fact(failure.seq), _task(key, failure.intent)
+        assert failed is not None
+        seen: set[str] = set()
+        for _, (seq, how) in islice(self._wins.scan(task, start=task + failed.order), 50):
+            if how not in seen and (fact := self._tally.fact(seq)) and not fact.retracted_by:
+                seen.add(how)
+                yield seq, how
+
+    def answers(self) -> Mapping[str, Answer]:
+        return {"survey": self._survey}
+
+    def _survey(self, request: Json) -> Json:
+        asked = validate(Surveying, request)
+        return paged(
+            (key, survey(self._tally, self._lifecycle.policy, key).dump())
+            for key, latest in self._scopes.scan(start=asked.page)
+            if latest > asked.since
+        )
+
+
+def _task(key: str, intent: str) -> str:
+    return f"{within(key, 'scope')}{len(intent)}:{intent}"

@@ -1,0 +1,50 @@
+"""What a scope's records lack that would teach more."""
+
+from itertools import islice
+
+from ...contracts.policy import Policy
+from ...contracts.requests import Group, Survey
+from ...contracts.tally import Tally, Total
+from ...contracts.text import clip
+from ...contracts.topics import within
+
+LOOKED_AT = 20_000
+DOMINANT_SHARE, DOMINANT_ROWS = 0.25, 10
+
+
+def survey(tally: Tally, policy: Policy, scope: str) -> Survey:
+    everything, structured = (
+        tally.total(scope).counts,
+        tally.total(within(scope, "structured")).counts,
+    )
+    causes = [total for _, total in islice(tally.totals(within(scope, "cause")), LOOKED_AT)]
+    structures = [total for _, total in islice(tally.totals(within(scope, "structure")), LOOKED_AT)]
+    rows = sum(everything.outcomes.values())
+    failures = everything.rows("failure")
+    retried = [
+        _group(total, result)
+        for totals, result, needed in (
+            (structures, "success", policy.pattern_successes),
+            (causes, "failure", policy.failure_mode_failures),
+        )
+        for total in totals
+        if _group(total, result).intents < needed <= total.counts.rows(result)
+    ]
+    worst = max((_group(total, "failure") for total in causes), key=lambda g: g.rows, default=None)
+    dominates = worst and worst.rows >= max(DOMINANT_ROWS, DOMINANT_SHARE * failures)
+    return Survey(
+        scope=tally.total(scope).scope,
+        outcomes=rows,
+        intents=everything.trials,
+        failures=failures,
+        unstructured=rows - sum(structured.outcomes.values()),
+        unexplained=max(0, failures - sum(total.counts.rows("failure") for total in causes)),
+        retried=len(retried),
+        most_retried=max(retried, key=lambda group: group.rows, default=None),
+        dominant=worst if dominates else None,
+    )
+
+
+def _group(total: Total, result: str) -> Group:
+    intents = total.counts.successes if result == "success" else total.counts.failures
+    return Group(name=clip(total.name, 300), rows=total.counts.rows(result), intents=intents)

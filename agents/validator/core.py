@@ -1,0 +1,156 @@
+"""Checks each proposal's citations once, and then watches every live version for as long as it
+lives. It speaks whenever what it counts differs from the verdict that the ledger has."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from ...contracts.base import Json, validate
+from ...contracts.catalog import Catalog
+from ...contracts.core import Answer, Core
+from ...contracts.entries import Proposal
+from ...contracts.events import Event
+from ...contracts.facts import selector
+from ...contracts.lifecycle.reducer import KINDS
+from ...contracts.lifecycle.states import Version
+from ...contracts.messages import Verdict
+from ...contracts.requests import Lookup, Preview
+from ...contracts.tables import Tables
+from ...contracts.tally import Tally
+from ...contracts.text import clip
+from ...contracts.topics import kind_of, topic, within
+from .citations import contradictions, topics_meant
+from .recount import passing, recount
+
+SHOWN = 500
+
+
+class Validator(Core):
+    kinds = KINDS | {"outcome"}
+
+    def __init__(self, tables: Tables) -> None:
+        self._catalog, self._tally = Catalog(tables), Tally(tables)
+        self._due = tables.table("due", bool)
+
+    def apply(self, event: Event) -> None:
+        self._tally.apply(event)
+        if event.kind != "outcome":
+            self._watch(self._catalog.apply(event))
+            if self._catalog.space.barrier == event.seq:
+                self._watch(self._catalog.claiming("="))
+
+    def _watch(self, versions: Iterable[Version]) -> None:
+        for version in versions:
+            self._due.put(version.key, True)
+
+    def emit(self) -> Iterable[Verdict]:
+        for key in self._tally.take_changed():
+            # Every outcome changes its scope's total, and all in a scope are measured against that.
+            if kind_of(key) == "scope":
+                self._watch(self._catalog.claiming(key.removesuffix("scope/")))
+        for key, _ in self._due.scan():
+            self._due.delete(key)
+            version = self._catalog.version(key)
+            if version.live:
+                yield from self._check_claims(version)
+                yield from self._look_again(version)
+
+    def _check_claims(self, version: Version) -> Iterator[Verdict]:
+        for seq in version.unchecked:
+            about, proposal = f"{version.content}/{seq}", self._catalog.proposal(seq)
+            topics, faults = list[str](), ["its text was erased before it was checked"]
+            if proposal:
+                topics = self._topics(version, proposal)
+                faults = contradictions(self._tally, proposal, topics)
+            if proposal and not faults:
+                verdict = self._judge(version, proposal, topics)
+            else:
+                verdict = self._blank(version)
+                verdict.result, verdict.reasons = "refuted", faults
+            verdict.about, verdict.proposal = about, seq
+            verdict.quotes += [seq] if proposal else []
+            yield verdict
+
+    def _look_again(self, version: Version) -> Iterator[Verdict]:
+        proposal = self._catalog.proposal(version.text)
+        if version.unchecked or proposal is None:
+            return
+        verdict = self._judge(version, proposal, self._topics(version, proposal))
+        last = self._catalog.verdict(version.verdict)
+        if (
+            last is None
+            or last.through < self._catalog.space.barrier
+            or _gist(last) != _gist(verdict)
+        ):
+            yield verdict
+
+    def _topics(self, version: Version, proposal: Proposal) -> list[str]:
+        if not proposal.authored.claims():
+            return []
+        known = version.verdict is not None or version.unproven or version.restores
+        return version.topics if known else topics_meant(self._tally, proposal)
+
+    def _blank(self, version: Version) -> Verdict:
+        through = max(version.created, self._catalog.space.barrier)
+        return Verdict(
+            about=version.content, content=version.content, through=through, result="short"
+        )
+
+    def _judge(self, version: Version, proposal: Proposal, topics: list[str]) -> Verdict:
+        verdict = self._blank(version)
+        if topics:
+            recount(self._tally, self._catalog.policy, version.kb_type, topics, verdict)
+        elif version.kb_type == "policy":
+            verdict.result = "pass"
+        else:
+            verdict.reasons = [f"a {version.kb_type} needs a backtest, and has none"]
+        verdict.evidence.through = verdict.through
+        return verdict
+
+    def answers(self) -> Mapping[str, Answer]:
+        return {"preview": self._preview, "advised": self._advised}
+
+    def _preview(self, request: Json) -> Json:
+        """What a retraction would change. The runner rolls this back."""
+        policy = self._catalog.policy
+        before = set(passing(self._tally, policy))
+        matched, outcomes = self._tally.retract(-1, selector(validate(Preview, request).retraction))
+        after = set(passing(self._tally, policy))
+        return {
+            "matched": matched,
+            "outcomes": outcomes,
+            "falls": [self._named(*each) for each in sorted(before - after)[:SHOWN]],
+            "rises": [self._named(*each) for each in sorted(after - before)[:SHOWN]],
+        }
+
+    def _named(self, kb_type: str, key: str) -> Json:
+        total = self._tally.total(key)
+        ids = sorted({version.kb_id for version in self._catalog.claiming(f"{key}={kb_type} ")})
+        return {
+            "kb_type": kb_type,
+            "name": clip(total.name, 200),
+            "scope": total.scope,
+            "kb_ids": ids,
+        }
+
+    def _advised(self, request: Json) -> Json:
+        """How attempts that used an entry fared, beside the other attempts of its scopes."""
+        version = self._catalog.find(validate(Lookup, request).kb_id)
+        fared = {
+            "advised": {"attempts": 0, "successes": 0},
+            "others": {"attempts": 0, "successes": 0},
+        }
+        for key in (key for key in version.topics if "/" in key):
+            scope = self._tally.total(within(key, "scope"))
+            advised = self._tally.total(topic(scope.scope, "advice", version.kb_id)).counts
+            for side, counts, sign in (
+                ("advised", advised, 1),
+                ("others", scope.counts, 1),
+                ("others", advised, -1),
+            ):
+                fared[side]["attempts"] += sign * sum(counts.outcomes.values())
+                fared[side]["successes"] += sign * counts.rows("success")
+        return fared
+
+
+def _gist(verdict: Verdict) -> object:
+    figures = verdict.evidence.model_dump(exclude={"through"})
+    return verdict.result, verdict.reasons, verdict.basis, verdict.causes, figures
