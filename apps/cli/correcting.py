@@ -1,0 +1,115 @@
+"""`retract`, `erase` and `policy`: an approver's corrections."""
+
+from typing import Annotated
+
+import typer
+
+from ...bus.connection import Bus
+from ...bus.settling import settle
+from ...client import governing
+from ...contracts.access import KB, VALIDATOR
+from ...contracts.base import Json, canonical, validate
+from ...contracts.errors import Refused
+from ...contracts.messages import Erasure, Retraction
+from ...contracts.policy import Policy
+from ...contracts.telling import quoted
+from ...contracts.text import clip, plural
+from .approving import Reason
+from .session import Session, command, group
+
+app = group("")
+
+
+@command(app)
+async def retract(
+    session: Session,
+    id: Annotated[str | None, typer.Option(help="The outcome with this id.")] = None,
+    run: Annotated[str | None, typer.Option(help="The outcomes with this run_id.")] = None,
+    publisher: Annotated[str | None, typer.Option(help="All that this user published.")] = None,
+    cause: Annotated[str | None, typer.Option(help="Failures with this cause or error.")] = None,
+    undo: Annotated[int | None, typer.Option(metavar="SEQ", help="Undo a retraction.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the effect.")] = False,
+    reason: Reason = "",
+) -> None:
+    """Take back outcomes that were recorded so far. What rested on them is recounted."""
+    selectors = {"id": id, "run": run, "publisher": publisher, "cause": cause, "undo": undo}
+    if sum(value is not None for value in selectors.values()) != 1:
+        raise typer.BadParameter("give exactly one of --id, --run, --publisher, --cause and --undo")
+    retraction = validate(Retraction, selectors | {"reason": reason}).dump()
+    async with session.connect() as bus:
+        request = {"retraction": retraction, "min_seq": await settle(bus)}
+        effect = await bus.ask(VALIDATOR, "preview", request, timeout=600)
+        if not effect["matched"]:
+            raise Refused(
+                "that selects no outcome that counts; check it against: lorebus kb why ID"
+            )
+        seq = None if dry_run else await governing.order(bus, "retraction", retraction)
+    session.show(effect | {"dry_run": dry_run, "seq": seq}, _effect(effect, undo is not None, seq))
+
+
+def _effect(effect: Json, undone: bool, seq: int | None) -> str:
+    verb = ("Would restore", "Restored") if undone else ("Would retract", "Retracted")
+    lines = [f"{verb[seq is not None]} {plural(effect['outcomes'], 'outcome')}."]
+    for key, what in (("falls", "no longer passes"), ("rises", "now passes")):
+        lines += [
+            f"  {what}: {each['kb_type'].replace('_', ' ')} {quoted(each['name'], 70)} "
+            f"in {clip(each['scope'], 60)} {' '.join(each['kb_ids'])}".rstrip()
+            for each in effect[key]
+        ]
+    lines += [] if lines[1:] else ["No entry passes or fails its gate because of it."]
+    lines += [f"To undo this: lorebus retract --undo {seq}"] if seq and not undone else []
+    return "\n".join(lines)
+
+
+@command(app)
+async def erase(
+    session: Session,
+    id: Annotated[str | None, typer.Option(help="The outcome with this id.")] = None,
+    seq: Annotated[int | None, typer.Option(help="The event with this number.")] = None,
+    reason: Reason = "",
+) -> None:
+    """Erase one record's text, and every text derived from it. This cannot be undone."""
+    if (id is None) == (seq is None):
+        raise typer.BadParameter("give exactly one of --id and --seq")
+    erasure = validate(Erasure, {"id": id, "seq": seq, "reason": reason})
+    async with session.connect() as bus:
+        event = await governing.order(bus, "erasure", erasure.dump())
+    text = f"Erased. The erasure is event {event}." if event else "That was already erased."
+    session.show({"erased": True, "seq": event}, text)
+
+
+@command(app)
+async def policy(
+    session: Session,
+    changes: Annotated[
+        list[str] | None, typer.Argument(metavar="[NAME=VALUE]…", help="Changes to propose.")
+    ] = None,
+) -> None:
+    """Show the policy, or propose a change to it. A change takes effect once it is approved."""
+    if any("=" not in change for change in changes or ()):
+        raise typer.BadParameter("write each change as NAME=VALUE, as in: min_publishers=2")
+    async with session.connect() as bus:
+        current = await bus.ask(KB, "policy")
+        if changes:
+            await _propose_policy(session, bus, current, changes)
+            return
+    fields = Policy.model_fields
+    rows = (
+        f"{name + '=' + str(current[name]).lower():32}{fields[name].description}" for name in fields
+    )
+    session.show(current, "\n".join(rows))
+
+
+async def _propose_policy(session: Session, bus: Bus, current: Json, changes: list[str]) -> None:
+    pairs = (change.partition("=") for change in changes)
+    wanted = validate(
+        Policy, current | {name.strip().lower(): value.strip() for name, _, value in pairs}
+    )
+    if wanted.dump() == current:
+        raise Refused("that is the policy already")
+    entry = {"kb_id": "KB-policy", "kb_type": "policy", "payload": {"policy": wanted.dump()}}
+    (standing,) = await governing.propose(bus, [canonical(entry)])
+    if standing.status == "rejected":
+        session.fail()
+    cure = f"Proposed. To put it in force: lorebus approve {standing.case}"
+    session.show(standing.dump(), cure if standing.case else "; ".join(standing.reasons))

@@ -1,0 +1,185 @@
+"""`kb …`: reading the knowledge base, and proposing to it."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from ...bus.settling import settle
+from ...client import governing
+from ...client.reading import read_records
+from ...contracts.access import KB
+from ...contracts.base import Json, parse
+from ...contracts.entries import Entry
+from ...contracts.errors import Refused
+from ...contracts.requests import Standing
+from ...contracts.telling import diff, in_full
+from . import kb_files, trail
+from .approving import Reason, say
+from .reports import row, strongest_first
+from .session import Session, command, group
+
+app = group("Read the knowledge base, and propose to it.")
+
+KbId = Annotated[str, typer.Argument(metavar="ID")]
+Kind = Annotated[str | None, typer.Option("--type", metavar="TYPE", help="Only this entry type.")]
+Status = Annotated[str, typer.Option(help="active, proposed, rejected, deprecated or all.")]
+Scope = Annotated[str | None, typer.Option(help="Only this scope.")]
+Tags = Annotated[list[str] | None, typer.Option("--tag", help="With this tag; may be repeated.")]
+AsOf = Annotated[str | None, typer.Option(metavar="TIME|SEQ", help="As things stood then.")]
+Version = Annotated[int | None, typer.Option(metavar="N", help="By default the current one.")]
+
+
+@command(app, "list")
+async def list_entries(
+    session: Session,
+    kb_type: Kind = None,
+    status: Status = "active",
+    scope: Scope = None,
+    tags: Tags = None,
+    as_of: AsOf = None,
+) -> None:
+    """List entries, strongest first."""
+    filters = {"kb_type": kb_type, "status": status, "scope": scope, "tags": tags, "as_of": as_of}
+    _show_entries(session, strongest_first(await _query(session, filters)))
+
+
+@command(app)
+async def search(
+    session: Session,
+    text: str,
+    kb_type: Kind = None,
+    status: Status = "active",
+    scope: Scope = None,
+    tags: Tags = None,
+    limit: Annotated[int, typer.Option(min=1)] = 20,
+    as_of: AsOf = None,
+) -> None:
+    """Find entries by their words, and by the goals behind them."""
+    filters = {"kb_type": kb_type, "status": status, "scope": scope, "tags": tags, "as_of": as_of}
+    _show_entries(session, await _query(session, filters | {"text": text, "limit": limit}))
+
+
+async def _query(session: Session, query: Json) -> list[Entry]:
+    async with session.connect() as bus:
+        found = await bus.ask_all(KB, "query", {k: v for k, v in query.items() if v is not None})
+    return [Entry.model_validate(each) for each in found]
+
+
+def _show_entries(session: Session, entries: list[Entry]) -> None:
+    nothing = "No entry matches. Teach it with: lorebus learn FILE"
+    session.show([entry.dump() for entry in entries], "\n".join(map(row, entries)) or nothing)
+
+
+@command(app)
+async def show(session: Session, kb_id: KbId, version: Version = None, as_of: AsOf = None) -> None:
+    """Show an entry in full."""
+    async with session.connect() as bus:
+        entry = await bus.ask(KB, "entry", {"kb_id": kb_id, "version": version, "as_of": as_of})
+    session.show(entry, in_full(Entry.model_validate(entry)))
+
+
+@command(app)
+async def why(session: Session, kb_id: KbId, version: Version = None, as_of: AsOf = None) -> None:
+    """Go from an entry to its verdict, and to the outcomes behind it."""
+    async with session.connect() as bus:
+        found = await governing.why(bus, {"kb_id": kb_id, "version": version, "as_of": as_of})
+    session.show(found, trail.why(found))
+
+
+@command(app)
+async def history(session: Session, kb_id: KbId, as_of: AsOf = None) -> None:
+    """List every version of an entry, and each change of its status."""
+    async with session.connect() as bus:
+        versions = await bus.ask_all(KB, "history", {"kb_id": kb_id, "as_of": as_of})
+    session.show(versions, "\n".join(map(trail.history, versions)))
+
+
+@command(app, "diff")
+async def diff_versions(
+    session: Session,
+    kb_id: KbId,
+    old: Annotated[int | None, typer.Argument(help="By default the one before NEW.")] = None,
+    new: Annotated[int | None, typer.Argument(help="By default the latest.")] = None,
+) -> None:
+    """Show how two versions of an entry differ."""
+    async with session.connect() as bus:
+        new = new or len(await bus.ask_all(KB, "history", {"kb_id": kb_id}))
+        numbers = (old or max(new - 1, 1), new)
+        pair = [await bus.ask(KB, "entry", {"kb_id": kb_id, "version": n}) for n in numbers]
+    text = diff(*map(Entry.model_validate, pair))
+    session.show({"old": pair[0], "new": pair[1], "diff": text}, text)
+
+
+@command(app)
+async def propose(
+    session: Session,
+    file: Annotated[str, typer.Argument(help="One entry as JSON, or - for stdin.")],
+    unproven: Annotated[
+        bool, typer.Option("--unproven", help="As an approver, add it with no evidence.")
+    ] = False,
+) -> None:
+    """Send an entry through the gates, and wait for the verdict."""
+    rows = list(read_records([file]))
+    if len(rows) != 1 or rows[0].problem:
+        problem = next((f"line {r.line}: {r.problem}" for r in rows if r.problem and r.line), None)
+        count = f"holds {len(rows)} records; give one entry, or use: lorebus kb import"
+        raise Refused(f"{file}: {problem or (rows and rows[0].problem) or count}")
+    line = _marked_unproven(file, rows[0].data) if unproven else rows[0].data
+    async with session.connect() as bus:
+        (standing,) = await governing.propose(bus, [line])
+        if unproven and standing.case:
+            standing = await governing.vouch(bus, standing)
+    if standing.kb_id is None:
+        standing.reasons = [f"{file}:{rows[0].line}: {reason}" for reason in standing.reasons]
+    if standing.status == "rejected":
+        session.fail()
+    session.show(standing.model_dump(), told(standing))
+
+
+def _marked_unproven(file: str, line: bytes) -> bytes:
+    try:
+        return json.dumps(parse(line) | {"unproven": True}).encode()
+    except (Refused, TypeError) as error:
+        raise Refused(f"{file}: is not one JSON object ({error})") from None
+
+
+def told(standing: Standing) -> str:
+    return "\n  ".join(
+        [f"{standing.kb_id or 'The entry'} is {standing.status}.", *standing.reasons]
+    )
+
+
+@command(app)
+async def deprecate(
+    session: Session, kb_id: KbId, reason: Annotated[str, typer.Option(help="Why.")]
+) -> None:
+    """Take an entry out of use. Its content cannot be proposed again, only restored."""
+    await say(session, "deprecate", kb_id, reason=reason)
+
+
+@command(app)
+async def restore(session: Session, kb_id: KbId, version: int, reason: Reason = "") -> None:
+    """Bring back an earlier version, as a new one. It must still pass its gate."""
+    await say(session, "restore", kb_id, str(max(version, 0)), reason=reason)
+
+
+command(app, "export")(kb_files.export_tree)
+command(app, "import")(kb_files.import_tree)
+
+
+@command(app)
+async def digest(session: Session) -> None:
+    """Print one hash of all that is known."""
+    async with session.connect() as bus:
+        answer = await bus.ask(KB, "digest", timeout=600)
+    session.show(answer, answer["digest"])
+
+
+@command(app)
+async def rebuild(session: Session) -> None:
+    """Throw the KB's file away, and fold it from the ledger again."""
+    async with session.connect() as bus:
+        await bus.ask(KB, "rebuild")
+        answer = await bus.ask(KB, "digest", {"min_seq": await settle(bus)}, timeout=600)
+    session.show(answer, f"Rebuilt. The digest is {answer['digest']}")

@@ -1,0 +1,136 @@
+"""`learn` and `publish`: from files to the ledger."""
+
+import sys
+from collections.abc import AsyncIterator, Callable, Generator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from anyio import to_thread
+
+from ...bus.connection import Bus
+from ...bus.settling import settle
+from ...client.outbox import Outbox
+from ...client.reading import Row, read_records
+from ...contracts.access import EXTRACTOR, KB, LEDGER
+from ...contracts.base import Json, parse
+from ...contracts.entries import Entry
+from ...contracts.errors import Refused
+from ...contracts.intake import check_size
+from ...contracts.messages import Limits
+from ...contracts.requests import Survey
+from ...contracts.sql_outcome import KNOWN_TRANSFORMS, SqlOutcome, read_outcome
+from ...contracts.text import clip, fold, plural
+from . import reports
+from .session import Session, command, group
+
+app = group("")
+
+Files = Annotated[
+    list[str],
+    typer.Argument(metavar="FILE…", help="JSON Lines, JSON, CSV, gzip, a folder, or - for stdin."),
+]
+
+
+@command(app)
+async def learn(session: Session, files: Files) -> None:
+    """Publish outcomes, wait until the agents have settled, and report what was learned."""
+    async with session.connect() as bus:
+        before = (await bus.ask(LEDGER, "status"))["cursor"]
+        with _progress(session) as progress:
+            intake = await _publish(session, bus, files, progress)
+            head = await settle(
+                bus, lambda part, at: progress(f"The {part} is reading to event {at:,}")
+            )
+        since = {"since": before, "min_seq": head}
+        found = await bus.ask_all(KB, "query", since | {"status": "all"})
+        surveys = await bus.ask_all(EXTRACTOR, "survey", since)
+    lesson = reports.Lesson(
+        [*map(Entry.model_validate, found)], [*map(Survey.model_validate, surveys)]
+    )
+    session.show(intake | lesson.document(), f"{reports.intake(intake)}\n\n{lesson.text()}")
+
+
+@command(app)
+async def publish(session: Session, files: Files) -> None:
+    """Publish outcomes, and wait only for the ledger's receipts."""
+    async with session.connect(current=False) as bus:
+        with _progress(session) as progress:
+            intake = await _publish(session, bus, files, progress)
+    session.show(intake, reports.intake(intake))
+
+
+async def _publish(
+    session: Session, bus: Bus, files: list[str], progress: Callable[[str], None]
+) -> Json:
+    outbox, limits = Outbox[tuple[int, str, int]](bus), Limits()
+    rejected: list[tuple[tuple[int, str, int], str]] = []
+    transforms: set[str] = set()
+    rows = 0
+    try:
+        for file in files:
+            earlier = rows
+            async for row in _rows(file):
+                rows += 1
+                try:
+                    if row.problem:
+                        raise Refused(row.problem)
+                    check_size(row.data, limits)
+                except Refused as refusal:
+                    rejected.append(((rows, row.file, row.line), str(refusal)))
+                    continue
+                transforms |= _unknown_transforms(row.data)
+                await outbox.put(row.data, (rows, row.file, row.line))
+                if rows % 500 == 0:
+                    progress(f"Read {rows:,} records; the ledger has {outbox.delivered.accepted:,}")
+            if rows == earlier:
+                session.note(f"Warning: {file} holds no records.")
+        await outbox.flush()
+    finally:
+        await outbox.close()
+    if transforms:
+        some = clip(", ".join(sorted(transforms)[:3]), 100)
+        unknown = plural(len(transforms), "unknown transform")
+        session.note(f"Warning: {unknown} ({some}), taken as valid.")
+    done = outbox.delivered
+    rejected += [(place, rejection.reason) for place, rejection in done.rejected]
+    if rejected:
+        session.fail()
+    return {
+        "accepted": done.accepted,
+        "duplicates": done.duplicates,
+        "rejected": [{"file": f, "line": n, "reason": why} for (_, f, n), why in sorted(rejected)],
+        "seq": outbox.seq,
+    }
+
+
+async def _rows(file: str) -> AsyncIterator[Row]:
+    """A pipe may fall silent at any time, and what it has given must not wait for it."""
+    rows = read_records([file])
+    if file != "-" and not Path(file).is_fifo():
+        for row in rows:
+            yield row
+    while row := await to_thread.run_sync(next, rows, None, abandon_on_cancel=True):
+        yield row
+
+
+def _unknown_transforms(line: bytes) -> set[str]:
+    with suppress(Refused):
+        record = parse(line) if b'"transforms"' in line else None
+        read = read_outcome(record) if isinstance(record, dict) else None  # pyright: ignore[reportUnknownArgumentType]
+        if isinstance(read, SqlOutcome) and read.transforms:
+            named = [read.transforms.primary or "", *(read.transforms.all or ())]
+            return set(map(fold, named)) - {"", "unknown", *KNOWN_TRANSFORMS}
+    return set()
+
+
+@contextmanager
+def _progress(session: Session) -> Generator[Callable[[str], None]]:
+    if session.json or not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich.console import Console
+
+    with Console(stderr=True).status("Reading") as status:
+        yield status.update

@@ -1,0 +1,98 @@
+"""`ledger …`: checking and reading the ledger."""
+
+import sys
+from collections.abc import AsyncIterator
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import anyio
+import typer
+
+from ...bus.connection import Bus
+from ...contracts.access import LEDGER
+from ...contracts.base import parse
+from ...contracts.events import Event
+from ...contracts.telling import quoted
+from ...contracts.text import plural, printable
+from .session import Session, command, group
+
+app = group("Check and read the ledger.")
+
+
+@command(app)
+async def verify(session: Session) -> None:
+    """Check the whole hash chain. Where it is broken, name the first altered event."""
+    async with session.connect(current=False) as bus:
+        await bus.ask(LEDGER, "status", {"drain": True})
+        result = await bus.ask(LEDGER, "verify", timeout=3600)
+    if not result["ok"]:
+        session.fail()
+    whole = (
+        f"The chain of {plural(result['events'], 'event')} is whole. Its head is {result['head']}"
+    )
+    session.show(
+        result, whole if result["ok"] else f"The ledger was altered, first at {result['reason']}."
+    )
+
+
+@command(app)
+async def tail(
+    session: Session,
+    count: Annotated[int, typer.Option("-n", "--count", min=0, help="How many events.")] = 20,
+    follow: Annotated[bool, typer.Option("-f", "--follow", help="Go on as events arrive.")] = False,
+) -> None:
+    """Show the latest events."""
+    if follow and session.json:
+        raise typer.BadParameter("--follow has no end, so it cannot print one JSON document")
+    async with session.connect() as bus:
+        head = (await bus.ask(LEDGER, "status"))["cursor"]
+        lines = [line async for line in _events(bus, max(0, head - count), head)]
+        session.show([*map(parse, lines)], "\n".join(map(_told, lines)))
+        while follow:
+            await anyio.sleep(0.3)
+            after, head = head, (await bus.ask(LEDGER, "status"))["cursor"]
+            async for line in _events(bus, after, head):
+                print(printable(_told(line)), flush=True)
+
+
+@command(app)
+async def export(
+    session: Session,
+    file: Annotated[Path | None, typer.Argument(help="By default standard output.")] = None,
+) -> None:
+    """Write every event as JSON Lines. With --json and no file, as one list."""
+    async with session.connect() as bus:
+        head = (await bus.ask(LEDGER, "status"))["cursor"]
+        listed = session.json and file is None
+        with file.open("wb") if file else nullcontext(sys.stdout.buffer) as out:
+            out.write(b"[\n" * listed)
+            count = 0
+            async for line in _events(bus, 0, head):
+                count += 1
+                out.write(line + b"," * (listed and count < head) + b"\n")
+            out.write(b"]\n" * listed)
+    if file:
+        session.show({"events": head}, f"Wrote {plural(head, 'event')} to {file}")
+
+
+async def _events(bus: Bus, after: int, through: int) -> AsyncIterator[bytes]:
+    """Events exactly as the ledger has them, so that their hashes can be checked elsewhere."""
+    while after < through:
+        request = {"after": after, "limit": min(through - after, 5000)}
+        about, *lines = (await bus.insist(partial(bus.ask_once, LEDGER, "events", request))).split(
+            b"\n"
+        )
+        for line in lines:
+            yield line
+        after = parse(about)["through"]
+
+
+def _told(line: bytes) -> str:
+    event = Event.model_validate_json(line)
+    gist = event.payload if event.kind in ("outcome", "rejected") else event.facts
+    said = "(erased)" if event.payload is None else quoted(gist, 90)
+    return (
+        f"{event.seq:>7}  {event.ts:%Y-%m-%d %H:%M:%S}  {event.kind:<10} {event.sender:<12} {said}"
+    )

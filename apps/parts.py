@@ -1,0 +1,99 @@
+"""The parts of the system, and running them: in one process or each in its own."""
+
+import logging
+import time
+from collections.abc import Awaitable, Callable, Sequence
+
+import anyio
+from anyio.abc import TaskStatus
+
+from ..agents.approver_gateway import service as gateway
+from ..agents.curator.core import Curator
+from ..agents.extractor.core import Extractor
+from ..agents.validator.core import Validator
+from ..bus.connection import Bus
+from ..bus.follower import Follower
+from ..bus.home import Home
+from ..bus.server_config import accounts, write_accounts
+from ..bus.state import State
+from ..contracts.access import CURATOR, EXTRACTOR, GATEWAY, KB, LEDGER, VALIDATOR
+from ..contracts.core import Core
+from ..contracts.errors import LoreError, Refused, innermost
+from ..store.kb.core import Kb
+from ..store.ledger import service as ledger
+
+log = logging.getLogger(__name__)
+
+Runner = Callable[[Bus, Home, Callable[[], None]], Awaitable[None]]
+
+
+def _following(make: Callable[[State], Core]) -> Runner:
+    async def run(bus: Bus, home: Home, started: Callable[[], None]) -> None:
+        async with Follower.open(bus, home.database(bus.login.name), make) as follower:
+            await follower.run(started)
+
+    return run
+
+
+RUNNERS: dict[str, Runner] = {
+    LEDGER: ledger.run,
+    KB: _following(Kb),
+    EXTRACTOR: _following(Extractor),
+    CURATOR: _following(Curator),
+    VALIDATOR: _following(Validator),
+    GATEWAY: gateway.run,
+}
+
+
+async def run_parts(
+    home: Home, url: str, parts: Sequence[str], *, task_status: TaskStatus[None]
+) -> None:
+    async with anyio.create_task_group() as tasks:
+        async with anyio.create_task_group() as starting:
+            for part in parts:
+                starting.start_soon(tasks.start, _keep_running, home, url, part)
+        task_status.started()
+
+
+async def _keep_running(home: Home, url: str, part: str, *, task_status: TaskStatus[None]) -> None:
+    """A part that cannot start says why. One that fails later starts again from its files."""
+    running, pause = False, 0.1
+
+    def started() -> None:
+        nonlocal running
+        if not running:
+            running = True
+            task_status.started()
+
+    while True:
+        began = time.monotonic()
+        try:
+            async with Bus.connect(home.login(url, part), home.settings.patience_s) as bus:
+                await RUNNERS[part](bus, home, started)
+        except Exception as raised:
+            error = innermost(raised)
+            if not running:
+                raise error from None
+            pause = min(pause * 2, 10) if time.monotonic() - began < 60 else 0.1
+            trace = None if isinstance(error, LoreError) else error
+            log.error("the %s stopped, and will start again: %s", part, error, exc_info=trace)
+            await anyio.sleep(pause)
+
+
+async def check_server(home: Home, url: str) -> None:
+    """Refuse an outside server on which anyone could speak in an approver's name."""
+    try:
+        async with Bus.connect(home.login(url, GATEWAY)) as bus:
+            if await bus.binds_identity():
+                return
+        fault = (
+            "does not enforce identity, so anyone could approve or forge a verdict. If you trust "
+            "everyone who can reach it, pass --trust-server. Otherwise"
+        )
+    except Refused:
+        fault = "does not know the logins of this home. To let them in,"
+    raise Refused(
+        f"{home.login(url).url} {fault} turn JetStream on and include {write_accounts(home)} "
+        f"in its config. With its passwords hidden, that file says:\n\n"
+        + accounts(home.credentials(), passwords=False)
+    )

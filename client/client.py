@@ -1,0 +1,163 @@
+"""The client."""
+
+import secrets
+from collections.abc import Mapping, Sequence
+from contextlib import AsyncExitStack
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel
+from pydantic_core import PydanticSerializationError, to_json
+
+from ..bus.connection import Bus
+from ..bus.home import Home
+from ..bus.settling import settle
+from ..contracts import intake
+from ..contracts.access import KB
+from ..contracts.base import Json, parse, validate
+from ..contracts.entries import Entry
+from ..contracts.errors import LoreError, Refused
+from ..contracts.messages import Limits, Receipt
+from ..contracts.requests import Advice, Consultation, Query, Standing
+from ..contracts.sql_outcome import read_outcome
+from ..contracts.text import plural
+from . import governing
+from .connecting import connect
+from .outbox import Delivered, Outbox
+
+Fields = Mapping[str, Any] | BaseModel
+
+
+class Client:
+    """One user's connection to one space. Use it as `async with Client() as lore`.
+
+    With `nats`, a URL that may hold a login, it joins the system there. Otherwise it uses the
+    running system of `home`, and starts one if there is none. `user` picks a login of the home;
+    the default is its first approver.
+    """
+
+    def __init__(
+        self, home: str | Path | None = None, *, nats: str | None = None, user: str | None = None
+    ) -> None:
+        self._connect = lambda: connect(Home(home), nats, user)
+        self._open: tuple[Bus, Outbox[int]] | None = None
+        self._exits = AsyncExitStack()
+        self._limits = Limits()
+        self._ids = (f"{run}-{n:09}" for run in [secrets.token_hex(8)] for n in count())
+        self._recorded = self._seen = 0
+
+    async def __aenter__(self) -> Self:
+        bus = await self._exits.enter_async_context(self._connect())
+        self._open = bus, Outbox[int](bus)
+        self._exits.push_async_callback(self._outbox.close)
+        return self
+
+    async def __aexit__(self, failure: object, *_: object) -> None:
+        """Deliver what is buffered. A refusal that no `flush` has reported is raised."""
+        try:
+            if (rejected := (await self.flush()).rejected) and failure is None:
+                first = rejected[0]
+                many = plural(len(rejected), "record")
+                raise Refused(f"the ledger refused {many}; the first: {first.reason}", first.code)
+        finally:
+            await self._exits.aclose()
+            self._open = None
+
+    @property
+    def _bus(self) -> Bus:
+        return self._opened()[0]
+
+    @property
+    def _outbox(self) -> Outbox[int]:
+        return self._opened()[1]
+
+    def _opened(self) -> tuple[Bus, Outbox[int]]:
+        if self._open is None:
+            raise LoreError("this client is not open; use it as: async with Client() as lore")
+        return self._open
+
+    async def record(self, outcome: Fields | None = None, /, **fields: Any) -> str:
+        """Buffer an outcome, with its secrets masked, and return its id.
+
+        An outcome that is not valid raises `Refused` at once. While the buffer is full, this waits.
+        """
+        record = _fields(outcome) | fields
+        if record.get("id") is None:
+            record["id"] = next(self._ids)
+        line = _encode(record)
+        checked = read_outcome(intake.decode(line, self._limits))
+        self._recorded += 1
+        await self._outbox.put(line, self._recorded)
+        return checked.id or ""
+
+    async def flush(self) -> Receipt:
+        """Wait until the ledger has every record on disk, and return its receipt for all since the
+        last flush. A rejection's `line` counts this client's calls of `record` from 1."""
+        await self._outbox.flush()
+        done, self._outbox.delivered = self._outbox.delivered, Delivered[int]()
+        rejected = [each.model_copy(update={"line": number}) for number, each in done.rejected]
+        return Receipt(
+            seq=self._outbox.seq,
+            accepted=done.accepted,
+            duplicates=done.duplicates,
+            rejected=rejected,
+        )
+
+    async def settle(self) -> int:
+        """Wait until the agents have learned what they can from all that was recorded."""
+        await self._outbox.flush()
+        self._seen = await settle(self._bus)
+        return self._seen
+
+    async def advise(
+        self, text: str = "", *, scope: str | None = None, budget: int = 600, min_seq: int = 0
+    ) -> Advice:
+        """Advice for a goal or an error message, in at most `budget` tokens."""
+        request = self._read(Consultation, min_seq, text=text, scope=scope, budget=budget)
+        return Advice.model_validate(await self._bus.ask(KB, "advise", request))
+
+    async def query(
+        self,
+        text: str | None = None,
+        *,
+        kb_type: str | None = None,
+        status: str = "active",
+        scope: str | None = None,
+        tags: Sequence[str] = (),
+        limit: int | None = None,
+        as_of: int | datetime | str | None = None,
+        min_seq: int = 0,
+    ) -> list[Entry]:
+        """Entries: the best matches for `text`, or without it all that pass the filters."""
+        filters = {"kb_type": kb_type, "status": status, "scope": scope, "tags": tags}
+        request = self._read(Query, min_seq, text=text, limit=limit, as_of=as_of, **filters)
+        return [
+            Entry.model_validate(each) for each in await self._bus.ask_all(KB, "query", request)
+        ]
+
+    async def propose(self, entry: Fields) -> Standing:
+        """Send an entry through the gates, and wait for the validator's verdict."""
+        await self._outbox.flush()
+        (standing,) = await governing.propose(self._bus, [_encode(_fields(entry))])
+        return standing
+
+    def _read(self, shape: type[BaseModel], min_seq: int, **fields: object) -> Json:
+        """A request that is answered only once this client's own writes are in."""
+        fields["min_seq"] = max(min_seq, self._seen, self._outbox.seq)
+        return parse(_encode(validate(shape, fields).model_dump(exclude_defaults=True)))
+
+
+def _fields(given: Fields | None) -> Json:
+    if isinstance(given, BaseModel):
+        return given.model_dump(mode="json", by_alias=True, exclude_unset=True)
+    return dict(given or {})
+
+
+def _encode(record: Json) -> bytes:
+    try:
+        # numpy's numbers and arrays, which pipelines are full of, have `tolist`.
+        return to_json(record, fallback=lambda value: value.tolist())
+    except (PydanticSerializationError, ValueError, AttributeError) as error:
+        raise Refused(f"the record cannot be written as JSON ({error}); use plain values") from None
