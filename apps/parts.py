@@ -9,15 +9,29 @@ from anyio.abc import TaskStatus
 
 from ..agents.approver_gateway import service as gateway
 from ..agents.curator.core import Curator
+from ..agents.curator.nominations import Nominations
+from ..agents.estimator_researcher.core import Researcher
 from ..agents.extractor.core import Extractor
+from ..agents.extractor.findings import Findings
+from ..agents.router import service as router
 from ..agents.validator.core import Validator
 from ..bus.connection import Bus
 from ..bus.follower import Follower
 from ..bus.home import Home
 from ..bus.server_config import accounts, write_accounts
+from ..bus.settings import Settings
 from ..bus.state import State
-from ..contracts.access import CURATOR, EXTRACTOR, GATEWAY, KB, LEDGER, VALIDATOR
-from ..contracts.core import Core
+from ..contracts.access import (
+    CURATOR,
+    EXTRACTOR,
+    GATEWAY,
+    KB,
+    LEDGER,
+    RESEARCHER,
+    ROUTER,
+    VALIDATOR,
+)
+from ..contracts.core import Core, Team
 from ..contracts.errors import LoreError, Refused, innermost
 from ..store.kb.core import Kb
 from ..store.ledger import service as ledger
@@ -27,9 +41,10 @@ log = logging.getLogger(__name__)
 Runner = Callable[[Bus, Home, Callable[[], None]], Awaitable[None]]
 
 
-def _following(make: Callable[[State], Core]) -> Runner:
+def _following(make: Callable[[State, Settings], Core]) -> Runner:
     async def run(bus: Bus, home: Home, started: Callable[[], None]) -> None:
-        async with Follower.open(bus, home.database(bus.login.name), make) as follower:
+        path = home.database(bus.login.name)
+        async with Follower.open(bus, path, lambda state: make(state, home.settings)) as follower:
             await follower.run(started)
 
     return run
@@ -38,9 +53,11 @@ def _following(make: Callable[[State], Core]) -> Runner:
 RUNNERS: dict[str, Runner] = {
     LEDGER: ledger.run,
     KB: _following(Kb),
-    EXTRACTOR: _following(Extractor),
-    CURATOR: _following(Curator),
+    EXTRACTOR: _following(lambda *given: Team(Extractor(*given), Findings(*given))),
+    CURATOR: _following(lambda *given: Team(Curator(*given), Nominations(*given))),
     VALIDATOR: _following(Validator),
+    RESEARCHER: _following(Researcher),
+    ROUTER: router.run,
     GATEWAY: gateway.run,
 }
 

@@ -9,20 +9,21 @@ messages, which the ledger drops, and loses none.
 import logging
 import sqlite3
 import time
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import anyio
 from nats.aio.msg import Msg
 
 from ..contracts.base import Json, canonical, validate
-from ..contracts.core import Core
+from ..contracts.core import Core, Job
 from ..contracts.errors import Unreachable
 from ..contracts.events import NO_HASH, Page
+from ..contracts.messages import Derived
 from ..contracts.requests import Read
 from ..contracts.tables import ordinal
 from .connection import Bus, NotYet
@@ -55,8 +56,9 @@ class Follower(Generic[C]):
         self._cursor = Cursor()
         self._done = self._wanted = 0
         self._news = self._unheard = True
-        self._rebuild = False
+        self._rebuild = self._prompt = False
         self._spoke = 0.0
+        self._jobs: dict[str, float] = {}
 
     @staticmethod
     @asynccontextmanager
@@ -71,12 +73,13 @@ class Follower(Generic[C]):
             finally:
                 writer.finally_call(lambda: follower._state.connection.close())
 
-    async def run(self, started: Callable[[], None]) -> None:
-        handlers: dict[str, Handler] = {"status": self._status, "rebuild": self._on_rebuild}
+    async def run(self, started: Callable[[], None], **handlers: Handler) -> None:
+        """Follow the ledger for ever, and serve the core's answers and these further topics."""
+        handlers |= {"status": self._status, "rebuild": self._on_rebuild}
         handlers |= {topic: partial(self._answer, topic) for topic in self._core.answers()}
         await self.bus.nats.subscribe(self.bus.subjects.head, cb=self._on_head)  # pyright: ignore[reportUnknownMemberType]
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(serve, self.bus, handlers, started)
+        async with anyio.create_task_group() as self._tasks:
+            self._tasks.start_soon(serve, self.bus, handlers, started)
             while True:
                 try:
                     await self._step()
@@ -85,17 +88,38 @@ class Follower(Generic[C]):
 
     async def read(self, question: Callable[[C], T], min_seq: int = 0) -> T:
         """Ask the core, once it has seen the ledger up to `min_seq`. Nothing is changed."""
+        return await self._call(question, min_seq, keep=False)
 
-        def ask() -> T:
+    async def change(self, order: Callable[[C], T], min_seq: int = 0) -> T:
+        """Let something other than an event change the core, and then hear what it has to say."""
+        result = await self._call(order, min_seq, keep=True)
+        self._unheard, self._done = True, 0
+        self._wake()
+        return result
+
+    async def _call(self, use: Callable[[C], T], min_seq: int, *, keep: bool) -> T:
+        def call() -> T:
             if not self._reached(min_seq):  # it may have begun to rebuild since
-                raise NotYet(f"the {self.bus.login.name} is only at event {self._cursor.seq}")
-            with self._state.transaction(keep=False):
-                return question(self._core)
+                raise self._behind()
+            with self._state.transaction(keep=keep):
+                return use(self._core)
 
-        self._news |= not self._reached(min_seq)
+        if not self._reached(min_seq):
+            self._wake()
+            await self.progress.until(lambda: self._reached(min_seq))
+        return await self._writer.call(call)
+
+    def _wake(self) -> None:
+        self._news = True
         self.progress.notify()
-        await self.progress.until(lambda: self._reached(min_seq))
-        return await self._writer.call(ask)
+
+    def _behind(self) -> NotYet:
+        jobs = [
+            f", {time.monotonic() - began:.0f} s into a job" for began in [*self._jobs.values()]
+        ]
+        return NotYet(
+            f"the {self.bus.login.name} is only at event {self._cursor.seq}{''.join(jobs[:1])}"
+        )
 
     def _reached(self, seq: int) -> bool:
         at = self._cursor
@@ -114,10 +138,10 @@ class Follower(Generic[C]):
         caught_up = page.through >= page.head
         quiet_s = time.monotonic() - self._spoke
         awaited = self._done < self._wanted <= page.through
-        due = awaited or quiet_s >= (COALESCE_S if caught_up else 10 * COALESCE_S)
+        due = awaited or self._prompt or quiet_s >= (COALESCE_S if caught_up else 10 * COALESCE_S)
         if self._unheard and due and self._reached(0):
             await self._speak()
-        if not self._unheard:
+        if not (self._unheard or self._jobs):
             self._done = page.through
         self.progress.notify()
         if caught_up:
@@ -165,7 +189,18 @@ class Follower(Generic[C]):
         self._cursor = cursor
 
     async def _speak(self) -> None:
-        await self._writer.call(self._fill_outbox)
+        self._unheard = self._prompt = False
+        try:
+            for job in await self._writer.call(self._hear):
+                self._jobs[job.key] = time.monotonic()
+                self._tasks.start_soon(self._work, job, self._core)
+            await self._empty_outbox()
+        except Unreachable:
+            self._unheard = True
+            raise
+        self._spoke = time.monotonic()
+
+    async def _empty_outbox(self) -> None:
         while batch := await self._writer.call(self._next_batch):
             keys, kind, lines = batch
             receipt = await self.bus.publish(kind, lines)
@@ -173,13 +208,33 @@ class Follower(Generic[C]):
                 if rejection.code != "erased":
                     log.error("the ledger refused a %s: %s", kind, rejection.reason)
             await self._writer.call(partial(self._clear, keys))
-        self._unheard, self._spoke = False, time.monotonic()
 
-    def _fill_outbox(self) -> None:
+    def _hear(self) -> list[Job[Any]]:
         with self._state.transaction():
-            last = next(self._outbox.scan(reverse=True), None)
-            for place, message in enumerate(self._core.emit(), int(last[0]) + 1 if last else 0):
-                self._outbox.put(ordinal(place), (message.kind, canonical(message.dump()).decode()))
+            self._post(self._core.emit())
+            return list(self._core.jobs(set(self._jobs)))
+
+    async def _work(self, job: Job[Any], core: C) -> None:
+        try:
+            result = await job.work()
+        except Exception:
+            log.exception("%s: the job %s failed", self.bus.login.name, job.key)
+            result = None
+
+        def finish() -> None:
+            if core is self._core:  # or else the state was rebuilt, and the job will come again
+                with self._state.transaction():
+                    self._post(job.done(result))
+
+        await self._writer.call(finish)
+        del self._jobs[job.key]
+        self._unheard = self._prompt = True
+        self._wake()
+
+    def _post(self, messages: Iterable[Derived]) -> None:
+        last = next(self._outbox.scan(reverse=True), None)
+        for place, message in enumerate(messages, int(last[0]) + 1 if last else 0):
+            self._outbox.put(ordinal(place), (message.kind, canonical(message.dump()).decode()))
 
     def _next_batch(self) -> tuple[list[str], str, list[bytes]] | None:
         keys: list[str] = []
@@ -201,8 +256,7 @@ class Follower(Generic[C]):
                 self._outbox.delete(key)
 
     async def _on_head(self, _: Msg) -> None:
-        self._news = True
-        self.progress.notify()
+        self._wake()
 
     async def _status(self, _: str, request: Json) -> Json:
         """`done` is how far it has both read the ledger and had its say."""
@@ -210,15 +264,14 @@ class Follower(Generic[C]):
         if wanted > self._done:
             # The nearest wish comes first, so that one beyond the head holds nobody up.
             self._wanted = min(self._wanted, wanted) if self._wanted > self._done else wanted
-            self._news = True
-            self.progress.notify()
+            self._wake()
             if not await self.progress.until(lambda: self._done >= wanted):
-                raise NotYet(f"the {self.bus.login.name} is only at event {self._cursor.seq}")
+                raise self._behind()
         return {"cursor": self._cursor.seq, "done": self._done}
 
     async def _on_rebuild(self, _: str, request: Json) -> Json:
-        self._rebuild = self._news = True
-        self.progress.notify()
+        self._rebuild = True
+        self._wake()
         return {}
 
     async def _answer(self, topic: str, _: str, request: Json) -> Json:

@@ -11,7 +11,7 @@ from ..contracts.base import validate
 from ..contracts.errors import Refused
 from ..contracts.subjects import Name
 
-Seconds = Annotated[float, Field(gt=0)]
+Positive = Annotated[float, Field(gt=0)]
 
 
 class Settings(BaseSettings):
@@ -28,10 +28,25 @@ class Settings(BaseSettings):
     trust_server: bool = Field(
         default=False, description="govern even on a server that does not enforce identity"
     )
-    patience_s: Seconds = Field(default=15, description="how long to wait for a silent part")
-    reminder_s: Seconds = Field(default=3600, description="time between reminders of a case")
+    patience_s: Positive = Field(default=15, description="how long to wait for a silent part")
+    reminder_s: Positive = Field(default=3600, description="time between reminders of a case")
     stream_bytes: Annotated[int, Field(ge=4 << 20)] = Field(
         default=1 << 30, description="size of the stream; when it is full, publishers wait"
+    )
+    holds: list[str] = Field(default=[], description="holds that the router pulls on a timer")
+    pull_s: Positive = Field(default=60, description="time between those pulls")
+    embedding_model: str | None = Field(
+        default=None, description="a name or a folder; default all-MiniLM-L6-v2; `none` for none"
+    )
+    model: str | None = Field(default=None, description="the litellm model that words entries")
+    model_url: str | None = Field(default=None, description="base URL for every model call")
+    flash_models: list[str] = Field(
+        default=["gpt-5-nano"], description="the first routing's cheap tier"
+    )
+    medium_models: list[str] = Field(default=["gpt-5-mini"], description="its middle tier")
+    deep_models: list[str] = Field(default=["gpt-5"], description="its tier for risky work")
+    value_of_success: Positive = Field(
+        default=5, description="what a success with no `impact` is worth, in the unit of `cost`"
     )
 
 

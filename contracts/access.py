@@ -16,24 +16,30 @@ KB = "kb"
 EXTRACTOR = "extractor"
 CURATOR = "curator"
 VALIDATOR = "validator"
+RESEARCHER = "estimator-researcher"
+ROUTER = "router"
 GATEWAY = "approver-gateway"
-PARTS = (LEDGER, KB, EXTRACTOR, CURATOR, VALIDATOR, GATEWAY)
+PARTS = (LEDGER, KB, EXTRACTOR, CURATOR, VALIDATOR, RESEARCHER, ROUTER, GATEWAY)
 
 STREAM = "stream"
 """The ledger's second login, and the only one with JetStream rights."""
 
-PART_TRUST: dict[str, Trust] = {CURATOR: "high"}
+PART_TRUST: dict[str, Trust] = {CURATOR: "high", RESEARCHER: "highest"}
+
+_MEASUREMENTS = ("outcome", "observation")
 
 SENDS: dict[str, tuple[str, ...]] = {
     "reader": (),
-    "publisher": ("outcome",),
-    "proposer": ("outcome", "proposal"),
-    "approver": ("outcome", "proposal", "retraction", "erasure", "user"),
+    "publisher": _MEASUREMENTS,
+    "proposer": (*_MEASUREMENTS, "proposal"),
+    "approver": (*_MEASUREMENTS, "proposal", "retraction", "erasure", "user"),
     LEDGER: ("genesis",),
     KB: (),
-    EXTRACTOR: ("evidence",),
+    EXTRACTOR: ("evidence", "proposal"),
     CURATOR: ("proposal",),
     VALIDATOR: ("verdict",),
+    RESEARCHER: ("proposal",),
+    ROUTER: ("atom", "route"),
     GATEWAY: ("decision",),
 }
 """The kinds of record that each role of user, and each part, may publish."""
@@ -41,21 +47,28 @@ SENDS: dict[str, tuple[str, ...]] = {
 _ANYONE = (
     "*.status",
     "ledger.receipt",
-    *(f"kb.{topic}" for topic in ("query", "advise", "entry", "history", "digest", "policy")),
+    *(
+        f"kb.{topic}"
+        for topic in ("query", "advise", "entry", "history", "digest", "policy", "atoms")
+    ),
+    "extractor.survey",
+    "extractor.records",
+    "router.predict",
 )
+_WRITER = ("router.route", "router.pull")
 _AUDITOR = (
-    *_ANYONE,
     "ledger.events",
     "ledger.verify",
     "kb.why",
     "validator.advised",
+    "estimator-researcher.calibration",
     "approver-gateway.cases",
 )
 
 ASKS: dict[str, tuple[str, ...]] = {
-    "reader": _AUDITOR,
-    "publisher": (*_ANYONE, "extractor.survey"),
-    "proposer": (*_AUDITOR, "extractor.survey", "kb.proposal"),
+    "reader": (*_ANYONE, *_AUDITOR),
+    "publisher": (*_ANYONE, *_WRITER),
+    "proposer": (*_ANYONE, *_AUDITOR, *_WRITER, "kb.proposal"),
     "approver": ("*.*",),
 }
 """The requests, as PART.TOPIC, that each role of user may make. Parts may make any."""
@@ -75,6 +88,6 @@ class User(Strict):
     @field_validator("name")
     @classmethod
     def _not_a_part(cls, name: str) -> str:
-        if name in (*PARTS, STREAM, "router", "estimator-researcher"):
+        if name in (*PARTS, STREAM):
             raise ValueError(f"{name!r} is the name of a part of lorebus; choose another")
         return name

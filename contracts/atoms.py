@@ -14,6 +14,7 @@ from pydantic_core import to_jsonable_python
 
 from .base import Json, Model, canonical, sha256
 from .fields import Label, Strings
+from .messages import Derived
 from .text import fold
 
 # Every sentence of a text carries these to the ledger, where a message has a size limit.
@@ -120,3 +121,11 @@ class Atom(Model):
         if self.duplicate_of == self.atom_id:
             raise ValueError("duplicate_of names the atom itself; leave it out")
         return self
+
+
+class Retrieved(Derived):
+    """An atom that the router has pulled from a hold."""
+
+    kind = "atom"
+
+    atom: Atom

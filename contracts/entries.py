@@ -90,6 +90,8 @@ class Proposal(Record):
     evidence: Evidence = Evidence()
     tags: Strings = []
     unproven: bool = False
+    bundle: KbId | None = None
+    """One author's proposals with the same bundle wait in one case."""
 
     @cached_property
     def authored(self) -> Payload:
@@ -118,6 +120,7 @@ class Proposal(Record):
             topics=topics,
             core=core,
             unproven=self.unproven,
+            bundle=self.bundle and short_hash(self.bundle, length=12),
             policy=content.get("policy"),
         )
 
@@ -129,6 +132,7 @@ class Proposed(Model):
     topics: list[str]
     core: bool = False
     unproven: bool = False
+    bundle: str | None = None
     policy: Json | None = None
 
 

@@ -5,14 +5,15 @@ from typing import Literal
 
 from . import payloads
 from .policy import Policy
+from .sql_artifacts.payloads import SQL_PAYLOADS
 
 
 @dataclass(frozen=True)
 class EntryType:
     payload: type[payloads.Payload]
     folder: str
-    review: Literal["by_trust", "governed"] = "by_trust"
-    """A governed type takes the highest trust to propose, and always waits for a human."""
+    review: Literal["by_trust", "human", "governed"] = "by_trust"
+    """The last two always wait for a human, and a governed type takes the highest trust."""
     single: bool = False
     """One entry fills each slot, so a newcomer is the active one's successor and not its rival."""
     approval: str = "decision"
@@ -44,6 +45,10 @@ ENTRY_TYPES = {
     "policy": EntryType(
         PolicyChange, "policies", "governed", single=True, approval="policy_changed"
     ),
+    **{
+        name: EntryType(payload, f"{name}s", "human", single=True)
+        for name, payload in SQL_PAYLOADS.items()
+    },
 }
 
 

@@ -19,6 +19,8 @@ class Applicability(Record):
     intent_types: Annotated[Strings, Field(max_length=20)] | None = None
     complexity_range: tuple[float, float] | None = None
     entropy_range: tuple[float, float] | None = None
+    condition: str | None = None
+    """Where it holds, as a condition on a task's features."""
 
 
 class Payload(Record):

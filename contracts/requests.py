@@ -1,7 +1,7 @@
 """The requests that parts answer, and the answers that have a shape of their own."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -65,6 +65,8 @@ class Consultation(Request):
     text: str = ""
     """A goal, or an error message."""
     scope: str | None = None
+    features: dict[str, Any] | None = None
+    """The task's features, against which conditions are checked."""
     budget: Annotated[int, Field(ge=1, le=100_000)] = 600
     """The most tokens that the text may take."""
 

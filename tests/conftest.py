@@ -15,3 +15,24 @@ def shared_data():
     if not path.is_dir():
         pytest.skip("no evaluation data: set EVALUATION_DATA to its folder")
     return path
+
+
+@pytest.fixture(autouse=True)
+def no_outside_settings(monkeypatch):
+    for name in [name for name in os.environ if name.startswith("LOREBUS_")]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def stopped(tmp_path):
+    """A system that the test starts, with settings of its own."""
+    from harness import System
+
+    system = System(tmp_path)
+    yield system
+    system.stop()
+
+
+@pytest.fixture
+def system(stopped):
+    return stopped.start(approver="ada", embedding_model="none")

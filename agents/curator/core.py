@@ -6,6 +6,7 @@ structure to avoid is held back until it passes, or nearly every structure would
 
 from collections.abc import Iterable, Iterator
 
+from ...bus.settings import Settings
 from ...contracts.base import short_hash
 from ...contracts.core import Core
 from ...contracts.events import Event
@@ -20,7 +21,7 @@ from .drafting import draft
 class Curator(Core):
     kinds = KINDS | {"evidence"}
 
-    def __init__(self, tables: Tables) -> None:
+    def __init__(self, tables: Tables, settings: Settings) -> None:
         self._lifecycle = Lifecycle(tables)
         self._evidence = tables.table("evidence", Extracted)
         self._due = tables.table("due", bool)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 
+from ...bus.settings import Settings
 from ...contracts.base import Json, validate
 from ...contracts.core import Answer, Core, paged
 from ...contracts.events import Event
@@ -27,7 +28,7 @@ RECOVERIES = 3
 class Extractor(Core):
     kinds = KINDS | {"outcome"}
 
-    def __init__(self, tables: Tables) -> None:
+    def __init__(self, tables: Tables, settings: Settings) -> None:
         self._lifecycle, self._tally = Lifecycle(tables), Tally(tables)
         self._samples = tables.table("samples", Sample)
         self._wins = tables.table("wins", tuple[int, str])

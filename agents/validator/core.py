@@ -3,6 +3,7 @@ lives. It speaks whenever what it counts differs from the verdict that the ledge
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from ...bus.settings import Settings
 from ...contracts.base import Json, validate
 from ...contracts.catalog import Catalog
 from ...contracts.core import Answer, Core
@@ -13,10 +14,12 @@ from ...contracts.lifecycle.reducer import KINDS
 from ...contracts.lifecycle.states import Version
 from ...contracts.messages import Verdict
 from ...contracts.requests import Lookup, Preview
+from ...contracts.sql_artifacts.payloads import SQL_PAYLOADS
 from ...contracts.tables import Tables
 from ...contracts.tally import Tally
 from ...contracts.text import clip
 from ...contracts.topics import kind_of, topic, within
+from .artifacts import Artifacts
 from .citations import contradictions, topics_meant
 from .recount import passing, recount
 
@@ -24,16 +27,18 @@ SHOWN = 500
 
 
 class Validator(Core):
-    kinds = KINDS | {"outcome"}
+    kinds = KINDS | {"outcome", "observation"}
 
-    def __init__(self, tables: Tables) -> None:
+    def __init__(self, tables: Tables, settings: Settings) -> None:
         self._catalog, self._tally = Catalog(tables), Tally(tables)
+        self._artifacts = Artifacts(tables, self._catalog, self._tally)
         self._due = tables.table("due", bool)
 
     def apply(self, event: Event) -> None:
         self._tally.apply(event)
         if event.kind != "outcome":
-            self._watch(self._catalog.apply(event))
+            changed = self._catalog.apply(event)
+            self._watch([*changed, *self._artifacts.affected(event, changed)])
             if self._catalog.space.barrier == event.seq:
                 self._watch(self._catalog.claiming("="))
 
@@ -100,6 +105,8 @@ class Validator(Core):
             recount(self._tally, self._catalog.policy, version.kb_type, topics, verdict)
         elif version.kb_type == "policy":
             verdict.result = "pass"
+        elif version.kb_type in SQL_PAYLOADS:
+            self._artifacts.judge(version, proposal, verdict)
         else:
             verdict.reasons = [f"a {version.kb_type} needs a backtest, and has none"]
         verdict.evidence.through = verdict.through

@@ -66,7 +66,7 @@ class Lifecycle(Register):
                     created_ts=event.ts,
                     updated_ts=event.ts,
                     text=event.seq,
-                    governed=governed,
+                    governed=governed or entry_type.review == "human",
                     successor=entry_type.single,
                 )
             )

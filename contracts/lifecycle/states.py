@@ -81,11 +81,13 @@ class Version:
     """Everyone who has proposed this content honestly."""
     core: bool = False
     governed: bool = False
+    """Whether it waits for a human, whoever wrote it."""
     unproven: bool = False
     seed: bool = False
     """An agent's first entry in an empty slot, which a space starts with."""
     successor: bool = False
     """It is meant to replace the active version, and so is no rival to it."""
+    bundle: str | None = None
     restores: int | None = None
     policy: Json | None = None
     verdict: int | None = None

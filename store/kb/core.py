@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Mapping
 from itertools import islice
 
+from ...bus.settings import Settings
 from ...bus.state import State
 from ...contracts.base import Json, validate
 from ...contracts.catalog import choose
-from ...contracts.core import Answer, Core, paged
+from ...contracts.core import Answer, Core, Team, paged
 from ...contracts.entries import Entry
 from ...contracts.errors import Refused
 from ...contracts.events import Event
@@ -15,6 +16,7 @@ from ...contracts.lifecycle.states import STATUS, Version
 from ...contracts.requests import Consultation, Lookup, Query, Standing, Tracing
 from ...contracts.text import fold
 from .advice import advise
+from .atoms import Atoms
 from .finder import Finder
 from .shelf import Shelf
 
@@ -23,10 +25,16 @@ SIFTED = 1000
 """How many matches a search of the past looks through: the index knows only the present."""
 
 
-class Kb(Core):
+class Kb(Team):
+    def __init__(self, state: State, settings: Settings) -> None:
+        atoms = Atoms(state, settings)
+        super().__init__(Entries(state, settings, atoms), atoms)
+
+
+class Entries(Core):
     kinds = KINDS | {"evidence"}
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, settings: Settings, atoms: Atoms) -> None:
         self._shelf = Shelf(state)
         self._finder = Finder(state, self._shelf)
 

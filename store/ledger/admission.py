@@ -146,8 +146,8 @@ class Admission:
         if user is None or user.role == "approver":
             return
         row = self._chain.query(
-            "SELECT json_extract(header, '$.ts') FROM events WHERE kind = 'proposal' AND sender = ? "
-            "ORDER BY seq DESC LIMIT 1 OFFSET ?",
+            "SELECT json_extract(header, '$.ts') FROM events "
+            "WHERE kind = 'proposal' AND sender = ? ORDER BY seq DESC LIMIT 1 OFFSET ?",
             sender,
             allowed - 1,
         ).fetchone()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, cast
 
 from ...contracts.access import PARTS, User
+from ...contracts.atoms import Retrieved
 from ...contracts.base import Json, canonical, sha256, validate
 from ...contracts.entries import Proposal
 from ...contracts.facts import selector
@@ -18,6 +19,8 @@ from ...contracts.messages import (
     Retraction,
     Verdict,
 )
+from ...contracts.routing.messages import Routed
+from ...contracts.sql_artifacts.observation import ScannerObservation
 from ...contracts.sql_outcome import read_outcome
 
 
@@ -47,6 +50,11 @@ def _pruned(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     return {key: _pruned(each) for key, each in cast(Json, value).items() if each is not None}
+
+
+def observation(record: Json, sender: str) -> Draft:
+    payload = canonical(validate(ScannerObservation, record).dump())
+    return Draft("observation", payload, f"#{sha256(payload)[:32]}")
 
 
 def proposal(record: Json, sender: str) -> Draft:
@@ -101,6 +109,9 @@ DRAFTS: dict[str, Callable[[Json, str], Draft]] = {
     "evidence": derived(Extracted),
     "verdict": derived(Verdict),
     "decision": derived(Decision),
+    "atom": derived(Retrieved),
+    "route": derived(Routed),
+    "observation": observation,
     "retraction": retraction,
     "erasure": erasure,
 }

@@ -1,0 +1,3 @@
+from .session import group
+
+app = group("Pull, list and export knowledge atoms.")

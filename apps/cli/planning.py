@@ -1,0 +1,3 @@
+from .session import group
+
+app = group("")

@@ -1,0 +1,5 @@
+from ..messages import Derived
+
+
+class Routed(Derived):
+    kind = "route"

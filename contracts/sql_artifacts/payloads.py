@@ -1,0 +1,3 @@
+from ..payloads import Payload
+
+SQL_PAYLOADS: dict[str, type[Payload]] = {}
