@@ -1,3 +1,89 @@
-from ..payloads import Payload
+"""SQL artifacts as KB entries.
 
-SQL_PAYLOADS: dict[str, type[Payload]] = {}
+An entry's content is its `artifact`, whole. Its name, description and scope are read off the
+artifact, whatever a proposal says, so that they cannot mislead an approver.
+"""
+
+from typing import Any, Generic, Self, TypeVar
+
+from pydantic import model_validator
+
+from ..base import Record, short_hash
+from ..payloads import Applicability, Payload
+from ..text import clip
+from .example import GoldExample
+from .finding import ScannerFinding
+from .profile import EngineProfile
+from .rule import DetectionRule
+from .session import AnalysisSession, Finding
+
+A = TypeVar("A", bound=Record)
+
+
+class Kept(Payload, Generic[A]):
+    substance = ("artifact",)
+
+    name: str = ""
+    artifact: A
+
+    def labels(self) -> tuple[str | None, str, str]:
+        """Its dialect, its name among its kind, and a line about it."""
+        raise NotImplementedError
+
+    def slot(self) -> str:
+        return short_hash(self.labels()[:2])  # hashed, since a slot's letter case does not count
+
+    @model_validator(mode="after")
+    def _label(self) -> Self:
+        dialect, self.name, line = self.labels()
+        if dialect is None:
+            raise ValueError("artifact.dialect: is required; add duckdb or postgresql")
+        self.description = clip(line, 400)
+        self.applicability = Applicability(intent_types=[f"sql:{dialect}"])
+        return self
+
+
+class KeptProfile(Kept[EngineProfile]):
+    def labels(self) -> tuple[str, str, str]:
+        profile = self.artifact
+        return profile.dialect, f"{profile.dialect} profile", profile.briefing_note
+
+
+class KeptExample(Kept[GoldExample]):
+    def labels(self) -> tuple[str, str, str]:
+        example = self.artifact
+        line = example.description or example.explanation.what or example.name or ""
+        return example.dialect, example.id, line
+
+
+class KeptRule(Kept[DetectionRule]):
+    def labels(self) -> tuple[str | None, str, str]:
+        rule = self.artifact
+        return rule.dialect, rule.gap_id, f"Says which queries have the gap {rule.gap_id}."
+
+
+class KeptScannerFinding(Kept[ScannerFinding]):
+    def labels(self) -> tuple[str, str, str]:
+        engine = self.artifact.engine_specific and self.artifact.engine_specific.engine
+        return engine or "postgresql", self.artifact.id, self.artifact.claim
+
+
+class KeptSession(Kept[AnalysisSession]):
+    def labels(self) -> tuple[str, str, str]:
+        return self.artifact.dialect, self.artifact.id, self.artifact.summary.takeaway
+
+
+class KeptFinding(Kept[Finding]):
+    def labels(self) -> tuple[str | None, str, str]:
+        return self.artifact.dialect, self.artifact.id, self.artifact.claim
+
+
+KEPT: dict[str, type[Kept[Any]]] = {
+    "engine_profile": KeptProfile,
+    "analysis_session": KeptSession,
+    "finding": KeptFinding,
+    "detection_rule": KeptRule,
+    "gold_example": KeptExample,
+    "scanner_finding": KeptScannerFinding,
+}
+SQL_PAYLOADS: dict[str, type[Payload]] = {**KEPT}
