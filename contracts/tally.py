@@ -139,8 +139,8 @@ class Tally:
     def total(self, key: str) -> Total:
         return self._totals.get(key) or Total()
 
-    def totals(self, prefix: str = "") -> Iterator[tuple[str, Total]]:
-        return self._totals.scan(prefix)
+    def totals(self, prefix: str = "", start: str = "") -> Iterator[tuple[str, Total]]:
+        return self._totals.scan(prefix, start=start)
 
     def yardstick(self, key: str) -> Total:
         """The total that a topic is measured against: its scope's trials of any structure."""

@@ -18,10 +18,8 @@ from ...contracts.tally import CITED, Tally, Total, Use
 from ...contracts.text import clip
 from ...contracts.topics import kind_of, within
 from .samples import Sample, agreed, commonest, sample, spelling
-from .survey import survey
+from .survey import LONGEST_NAME, Scoped, records, survey
 
-LONGEST_NAME = 3000
-"""A sequence of steps longer than this is nothing that a planner could follow."""
 RECOVERIES = 3
 
 
@@ -142,7 +140,11 @@ class Extractor(Core):
                 yield seq, how
 
     def answers(self) -> Mapping[str, Answer]:
-        return {"survey": self._survey}
+        return {"survey": self._survey, "records": self._records}
+
+    def _records(self, request: Json) -> Json:
+        asked = validate(Scoped, request)
+        return paged(records(self._tally, asked.scope, asked.page))
 
     def _survey(self, request: Json) -> Json:
         asked = validate(Surveying, request)

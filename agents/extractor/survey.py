@@ -1,15 +1,34 @@
-"""What a scope's records lack that would teach more."""
+"""A scope at a glance: how each structure has done, and what its records lack."""
 
+from collections.abc import Iterator
 from itertools import islice
 
+from ...contracts.base import Json
 from ...contracts.policy import Policy
-from ...contracts.requests import Group, Survey
+from ...contracts.requests import Group, Listing, Survey
 from ...contracts.tally import Tally, Total
-from ...contracts.text import clip
-from ...contracts.topics import within
+from ...contracts.text import clip, fold
+from ...contracts.topics import topic, within
 
 LOOKED_AT = 20_000
 DOMINANT_SHARE, DOMINANT_ROWS = 0.25, 10
+LONGEST_NAME = 3000
+"""A sequence of steps longer than this is nothing that a planner could follow."""
+
+
+class Scoped(Listing):
+    scope: str
+
+
+def records(tally: Tally, scope: str, page: str) -> Iterator[tuple[str, Json]]:
+    """The record of every structure with a trial, whether or not it has an entry."""
+    prefix = topic(scope, "structure")
+    scope_rate = tally.yardstick(prefix).counts.rate
+    for key, total in tally.totals(prefix, start=page):
+        counts = total.counts
+        if counts.trials and len(total.name) <= LONGEST_NAME:
+            record = {"structure": fold(total.name), "trials": counts.trials, "rate": counts.rate}
+            yield key, record | {"scope_rate": scope_rate}
 
 
 def survey(tally: Tally, policy: Policy, scope: str) -> Survey:
