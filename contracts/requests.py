@@ -9,6 +9,7 @@ from .base import Model, Strict
 from .entries import Entry, EntryStatus, KbType
 from .fields import Strings, spelled, to_utc
 from .messages import Retraction
+from .text import clip
 
 NOT_DONE = "Not done: "
 """How a reply on the approval subject begins when the command was not carried out."""
@@ -22,6 +23,21 @@ def _moment(value: object) -> int | datetime:
 
 
 Moment = Annotated[int | datetime, BeforeValidator(_moment)]
+
+
+def _span(value: Any) -> tuple[float, float]:
+    """A number, a pair of them, or the text `LOW..HIGH`."""
+    try:
+        given: Any = value.split("..") if isinstance(value, str) else value
+        ends = sorted(map(float, given if hasattr(given, "__len__") else [given]))
+    except (TypeError, ValueError):
+        ends = []
+    if len(ends) not in (1, 2):
+        raise ValueError(f"{clip(repr(value), 40)} is no number or range; write 0.5 or 0.3..0.7")
+    return ends[0], ends[-1]
+
+
+Span = Annotated[tuple[float, float], BeforeValidator(_span)]
 
 
 class Read(Model):
@@ -51,6 +67,14 @@ class Query(Listing, Past):
     scope: str | None = None
     tags: Strings = []
     """An entry must have one of them."""
+    complexity: Span | None = None
+    entropy: Span | None = None
+    """Each must meet the entry's range. An entry that states no range holds everywhere."""
+    language: str | None = None
+    module: str | None = None
+    """A module's path: its own entry, and those that are tagged with it."""
+    metric: str | None = None
+    """What an estimator estimates."""
     since: Seq = 0
     """Only entries that came, or changed status, after this event."""
     limit: Annotated[int, Field(ge=1)] | None = None

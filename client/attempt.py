@@ -1,0 +1,97 @@
+"""One attempt at a task: advice before it, and its outcome after.
+
+The work comes first. Advice that cannot be had is empty, and the work's own exception is never
+replaced by one of ours. Work that was cancelled or interrupted is neutral: nothing in it failed.
+"""
+
+import logging
+import time
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime
+from traceback import format_exception_only
+from typing import Any
+
+import anyio
+from pydantic import ConfigDict, Field, ValidationError
+
+from ..contracts.base import Json, explain, short_hash, validate
+from ..contracts.errors import LoreError, Refused, innermost
+from ..contracts.outcome import Outcome
+from ..contracts.requests import Advice
+from ..contracts.text import fold, printable
+
+log = logging.getLogger("lorebus")
+
+ADVICE_S = 5.0
+"""The longest that work waits for its advice."""
+LONGEST_ERROR = 4000
+
+
+class Underway(Outcome):
+    """The outcome to come. Read `advice`, and set any other field: `attempt.approach = "retry"`."""
+
+    model_config = ConfigDict(validate_assignment=True)
+
+    advice: Advice = Field(default_factory=lambda: Advice(text="", entries=[]), exclude=True)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        try:
+            super().__setattr__(name, value)
+        except ValidationError as error:
+            raise Refused(explain(error.errors()[0])) from None
+
+
+@asynccontextmanager
+async def attempting(
+    advise: Callable[..., Awaitable[Advice]],
+    record: Callable[[Json], Awaitable[str]],
+    budget: int,
+    fields: Json,
+) -> AsyncGenerator[Underway]:
+    if fields.get("intent_id") is None and (goal := fold(str(fields.get("goal") or ""))):
+        fields = fields | {"intent_id": short_hash(goal)}  # so that retries count as one intent
+    attempt = validate(Underway, {"status": "success"} | fields)
+    if "status" not in fields:
+        attempt.model_fields_set.discard("status")
+    try:
+        with anyio.fail_after(ADVICE_S):
+            attempt.advice = await advise(
+                attempt.goal or "",
+                scope=attempt.intent_type,
+                features=attempt.features,
+                budget=budget,
+            )
+    except (LoreError, TimeoutError) as error:
+        log.warning("going on without advice: %s", str(error) or "the kb did not answer in time")
+    attempt.used = list(dict.fromkeys([*(attempt.used or ()), *attempt.advice.used]))
+    began = time.monotonic()
+    try:
+        yield attempt
+    except BaseException as raised:
+        try:
+            await record(_outcome(attempt, began) | _ending(attempt, innermost(raised)))
+        except LoreError as error:
+            log.warning("the attempt was not recorded: %s", error)
+        raise
+    await record(_outcome(attempt, began))
+
+
+def _outcome(attempt: Underway, began: float) -> Json:
+    return {
+        "status": "failure" if attempt.error else "success",
+        "ts": datetime.now(UTC),
+        "duration_s": round(time.monotonic() - began, 6),
+    } | attempt.model_dump(exclude_unset=True, exclude_none=True)
+
+
+def _ending(attempt: Underway, raised: BaseException) -> Json:
+    ending: Json = {"status": "failure" if isinstance(raised, Exception) else "neutral"}
+    if attempt.error is None:
+        # A SyntaxError's lines open with its place, indented. The cause is the first that is not.
+        message = "".join(line for line in format_exception_only(raised) if line[0] != " ")
+        ending["error"] = {
+            "category": type(raised).__name__,
+            "message": printable(message.strip()[:LONGEST_ERROR]),
+        }
+    return ending
