@@ -100,7 +100,7 @@ class Catalog(Lifecycle):
             state=version.state,
             reasons=self._reasons(version, verdict),
             approved_by=version.approved_by,
-            case=version.case,
+            case=self.case_id(version) or None,
             contested=version.state == "active" and version.case is not None,
         )
 
@@ -124,10 +124,10 @@ class Catalog(Lifecycle):
             return ["a later version took its place"]
         if version.text is None:
             return ["its text was erased"]
-        if version.case:
-            case = self.cases.get(version.case)
+        if case_id := self.case_id(version):
+            case = self.cases.get(case_id)
             why = "conflicts with a rival, and " if case and case.kind == "conflict" else ""
-            return [f"{why}waits for a human in case {version.case}"]
+            return [f"{why}waits for a human in case {case_id}"]
         if version.state == "active":
             return []
         return verdict.reasons if verdict and verdict.reasons else ["waits for the validator"]

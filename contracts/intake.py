@@ -35,9 +35,9 @@ def decode(line: bytes, limits: Limits) -> Json:
     try:
         record = from_json(line, allow_inf_nan=False)
     except ValueError:
-        # The standard parser takes NaN and half pairs, so it can show where they are.
+        # The standard parser takes NaN, NUL and half pairs, so it can show where they are.
         try:
-            _inspect(json.loads(line), (), limits)
+            _inspect(json.loads(line, strict=False), (), limits)
         except RecursionError:
             raise _too_deep((), limits) from None
         except ValueError:

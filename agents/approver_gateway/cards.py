@@ -1,27 +1,38 @@
 """What an approver reads. A card is enough to decide a case, and ends with the exact reply."""
 
+from collections import Counter
 from os.path import commonprefix
 
 from ...contracts.entries import Entry
-from ...contracts.telling import differing, label, quoted, title, weight
+from ...contracts.lifecycle.conflicts import Case
+from ...contracts.telling import differing, kind, label, quoted, title, weight
 from ...contracts.text import plural
 
 WIDTH = 110
 RIVALS = 6
 
 
-def headline(case_id: str, candidates: list[Entry]) -> str:
+def headline(case: Case, candidates: list[Entry]) -> str:
     authors = ", ".join(list(dict.fromkeys(entry.created_by for entry in candidates))[:RIVALS])
+    if case.kind == "conflict":
+        over = title(candidates[0])
+        return f"{case.id}: {len(candidates)} entries conflict over {over} ({authors})"
     if len(candidates) > 1:
-        return (
-            f"{case_id}: {len(candidates)} entries conflict over {title(candidates[0])} ({authors})"
-        )
-    return f"{case_id}: {authors} proposes {title(candidates[0])}"
+        kinds = Counter(map(kind, candidates)).most_common()
+        return f"{case.id}: {authors} imports {', '.join(plural(n, what) for what, n in kinds)}"
+    return f"{case.id}: {authors} proposes {title(candidates[0])}"
 
 
-def card(case_id: str, candidates: list[Entry], incumbent: Entry | None) -> str:
+def bundle_card(case: Case, candidates: list[Entry]) -> str:
+    lines = [f"  {label(entry)}: {weight(entry)}" for entry in candidates[:RIVALS]]
+    lines += [f"  … and {len(candidates) - RIVALS} more"] if candidates[RIVALS:] else []
+    replies = f"approve {case.id} (approves all) | reject {case.id} | show {case.id}"
+    return "\n".join([headline(case, candidates), *lines, f"Reply: {replies}"])
+
+
+def card(case: Case, candidates: list[Entry], incumbent: Entry | None) -> str:
     """`incumbent` is the active entry that a lone candidate would replace."""
-    lines = [headline(case_id, candidates)]
+    lines = [headline(case, candidates)]
     for number, entry in enumerate(candidates[:RIVALS], 1):
         active = ", active now" if entry.status == "active" else ""
         lines.append(f"  {number}. {label(entry)} by {entry.created_by}{active}: {weight(entry)}")
@@ -30,8 +41,8 @@ def card(case_id: str, candidates: list[Entry], incumbent: Entry | None) -> str:
     if len(candidates) > 1:
         numbers = [str(number) for number in range(1, len(candidates[:RIVALS]) + 1)]
         lines += _differences(candidates[:RIVALS], numbers)
-        picks = " | ".join(f"approve {case_id} {number}" for number in numbers[:3])
-        replies = f"{picks} | reject {case_id} (rejects all)"
+        picks = " | ".join(f"approve {case.id} {number}" for number in numbers[:3])
+        replies = f"{picks} | reject {case.id} (rejects all)"
     else:
         if incumbent:
             lines += _differences([incumbent, *candidates], ["now", "new"])
@@ -40,8 +51,8 @@ def card(case_id: str, candidates: list[Entry], incumbent: Entry | None) -> str:
             lines += [
                 f"  {k}: {quoted(v, WIDTH)}" for k, v in said if k not in ("name", "applicability")
             ]
-        replies = f"approve {case_id} | reject {case_id}"
-    return "\n".join([*lines, f"Reply: {replies} | show {case_id}"])
+        replies = f"approve {case.id} | reject {case.id}"
+    return "\n".join([*lines, f"Reply: {replies} | show {case.id}"])
 
 
 def _differences(entries: list[Entry], names: list[str]) -> list[str]:

@@ -1,6 +1,6 @@
 """Answers approvers, and turns their commands into decisions."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from itertools import chain, zip_longest
 
@@ -16,7 +16,7 @@ from ...contracts.lifecycle.conflicts import Case
 from ...contracts.lifecycle.reducer import KINDS
 from ...contracts.lifecycle.states import Version
 from ...contracts.messages import Decision
-from ...contracts.requests import Listing, OpenCase
+from ...contracts.requests import Listing
 from ...contracts.tables import Tables
 from ...contracts.telling import diff, in_full, label
 from ...contracts.text import clip, plural
@@ -49,8 +49,10 @@ class Gateway(Core):
 
     def card(self, case: Case) -> str:
         candidates = self._entries(case)
+        if case.kind == "bundle":
+            return cards.bundle_card(case, candidates)
         incumbent = self._incumbent(self._catalog.version(case.candidates[0]))
-        return cards.card(case.id, candidates, incumbent)
+        return cards.card(case, candidates, incumbent)
 
     def hear(self, user: str, command: Command) -> str | Decision:
         """The answer to a command, or the decision that it makes."""
@@ -79,12 +81,15 @@ class Gateway(Core):
         versions = [self._catalog.version(key) for key in before]
         if decision.action == "restore":
             versions = [self._catalog.holder(versions[0].content) or versions[0]]
-        entries = map(self._catalog.entry, versions)
-        states = (
+        entries = [self._catalog.entry(version) for version in versions]
+        states = [
             f"{label(entry)} is {entry.status}"
             + (f" ({entry.reasons[0]})" if entry.status == "proposed" else "")
             for entry in entries
-        )
+        ]
+        if len(entries) > cards.RIVALS:
+            statuses = Counter(entry.status for entry in entries)
+            states = [f"{count} {status}" for status, count in statuses.most_common()]
         done = {"approve": "Approved", "reject": "Rejected"}.get(decision.action, "Done")
         return f"{' '.join(filter(None, (done, decision.case)))}: {'; '.join(states)}."
 
@@ -97,7 +102,7 @@ class Gateway(Core):
         if not cases:
             return "No case waits for you."
         shown = cases[(page - 1) * LISTED : page * LISTED]
-        lines = [cards.headline(case.id, self._entries(case)) for case in shown]
+        lines = [cards.headline(case, self._entries(case)) for case in shown]
         more = f", or 'list {page + 1}' for more" if len(cases) > page * LISTED else ""
         return "\n".join(
             [*lines, f"{plural(len(cases), 'case waits', 'cases wait')}. Send 'show ID'{more}."]
@@ -115,17 +120,20 @@ class Gateway(Core):
             return "\n".join(map(cards.proof, entries))
         if verb == "show":
             return "\n\n".join([*map(in_full, entries), *([self.card(case)] if case else [])])
-        if len(entries) == 1:
-            earlier = self._catalog.history(versions[0].kb_id)[: versions[0].number - 1]
-            old = self._incumbent(versions[0]) or next(map(self._catalog.entry, earlier[-1:]), None)
-            if not old:
-                return f"{label(entries[0])} has no rival and no earlier version."
-            entries.insert(0, old)
-        return "\n".join(diff(entries[0], other) for other in entries[1:])
+        if case and case.kind == "conflict":
+            return "\n".join(diff(entries[0], other) for other in entries[1:])
+        return "\n".join(map(self._change, versions))
+
+    def _change(self, version: Version) -> str:
+        """How a version differs from the one that it would replace, or else from the one before."""
+        entry, earlier = self._catalog.entry(version), self._catalog.history(version.kb_id)
+        before = map(self._catalog.entry, earlier[: version.number - 1][-1:])
+        old = self._incumbent(version) or next(before, None)
+        return diff(old, entry) if old else f"{label(entry)} has no rival and no earlier version."
 
     def _rule(self, user: str, command: Command) -> Decision:
         if history := self._catalog.history(command.target):
-            waiting = sorted({version.case for version in history if version.case})
+            waiting = sorted({self._catalog.case_id(version) or "" for version in history} - {""})
             cure = f"its case is {waiting[0]}" if waiting else "it waits for no human"
             raise Refused(f"{history[0].kb_id} is an entry, and a decision names a case; {cure}")
         case = self._case(command.target)
@@ -139,7 +147,7 @@ class Gateway(Core):
         )
         if command.verb == "reject":
             return decision
-        count = len(case.candidates)
+        count = 1 if case.kind == "bundle" else len(case.candidates)
         number = 1 if command.number is None and count == 1 else command.number or 0
         if not 1 <= number <= count:
             raise Refused(f"pick a candidate from 1 to {count}, as in: approve {case.id} 1")
@@ -190,13 +198,17 @@ class Gateway(Core):
 
     def _cases(self, request: Json) -> Json:
         start = validate(Listing, request).page
-        return paged(
-            (key, self._open(case).dump()) for key, case in self._catalog.cases.scan(start=start)
-        )
+        return paged((key, self._open(case)) for key, case in self._catalog.cases.scan(start=start))
 
-    def _open(self, case: Case) -> OpenCase:
-        shown = {"candidates": self._entries(case), "card": self.card(case)}
-        return OpenCase.model_validate(vars(case) | shown)
+    def _open(self, case: Case) -> Json:
+        versions = map(self._catalog.version, case.candidates)
+        return {
+            "id": case.id,
+            "kind": case.kind,
+            "opened_ts": case.opened_ts.isoformat(),
+            "candidates": [{"kb_id": each.kb_id, "version": each.number} for each in versions],
+            "card": self.card(case),
+        }
 
 
 def _for(version: Version, action: str, decision: Decision) -> Decision:

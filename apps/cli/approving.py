@@ -9,7 +9,7 @@ from nats.aio.msg import Msg
 
 from ...bus.settling import settle
 from ...client.governing import tell
-from ...contracts.access import GATEWAY, LEDGER
+from ...contracts.access import GATEWAY, KB, LEDGER
 from ...contracts.errors import Refused
 from ...contracts.requests import NOT_DONE
 from ...contracts.text import printable
@@ -27,6 +27,9 @@ async def approvals(session: Session) -> None:
     async with session.connect() as bus:
         head = (await bus.ask(LEDGER, "status"))["cursor"]
         cases = await bus.ask_all(GATEWAY, "cases", {"min_seq": head})
+        for case in cases if session.json else ():
+            lookups = (each | {"min_seq": head} for each in case["candidates"])
+            case["candidates"] = [await bus.ask(KB, "entry", lookup) for lookup in lookups]
     cases.sort(key=lambda case: case["opened_ts"])
     cards = "\n\n".join(case["card"] for case in cases)
     how = "Reply in `lorebus chat`, or run: lorebus approve ID [--pick N]"

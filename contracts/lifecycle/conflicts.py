@@ -11,11 +11,13 @@ from typing import Literal
 from ..base import short_hash
 from .states import Version
 
+CaseKind = Literal["approval", "conflict", "bundle"]
+
 
 @dataclass
 class Case:
     id: str
-    kind: Literal["approval", "conflict"]
+    kind: CaseKind
     candidates: list[str]
     author: str
     """Whose proposal is the newest in it."""
@@ -77,14 +79,12 @@ def cases(group: list[Version], seq: int, ts: datetime) -> Iterator[Case]:
             seen.update(rival.key for rival in linked)
             members += linked
         if len(members) > 1 or not version.cleared:
-            members.sort(key=lambda member: member.created)
-            # The id covers what an approver is shown, so a case that changes gets another.
-            shown = [(member.key, member.content, member.since) for member in members]
-            yield Case(
-                id=f"C-{short_hash(shown, length=8)}",
-                kind="conflict" if len(members) > 1 else "approval",
-                candidates=[member.key for member in members],
-                author=members[-1].author,
-                opened=seq,
-                opened_ts=ts,
-            )
+            yield case_of(members, "conflict" if len(members) > 1 else "approval", seq, ts)
+
+
+def case_of(members: list[Version], kind: CaseKind, seq: int, ts: datetime) -> Case:
+    members = sorted(members, key=lambda member: member.created)
+    # The id covers what an approver is shown, so a case that changes gets another.
+    shown = [(member.key, member.content, member.since) for member in members]
+    keys = [member.key for member in members]
+    return Case(f"C-{short_hash(shown, length=8)}", kind, keys, members[-1].author, seq, ts)

@@ -42,7 +42,9 @@ def to_decision(register: Register, decision: Json) -> str | None:
             return None
         if version is None or version.key not in case.candidates:
             return f"that is no candidate of {case.id}"
-        if by in version.backers and not register.policy.self_approval:
+        approved = case.candidates if case.kind == "bundle" else [version.key]
+        own = any(by in register.version(key).backers for key in approved)
+        if own and not register.policy.self_approval:
             return "the policy does not let you approve your own proposal; ask another approver"
         return None
     if version is None:
@@ -66,7 +68,9 @@ def closed(register: Register, case_id: str) -> str:
     if ruling.by:
         done = "approved" if ruling.action == "approve" else "rejected"
         return f"{case_id} was already {done} by {ruling.by} at {ruling.ts:%Y-%m-%d %H:%M} UTC"
-    successors = sorted({register.version(key).case or "" for key in ruling.candidates} - {""})
+    successors = sorted(
+        {register.case_id(register.version(key)) or "" for key in ruling.candidates} - {""}
+    )
     if successors:
         return f"{case_id} has changed since it was shown; send 'show {successors[0]}'"
     return f"{case_id} has changed since it was shown, and no longer needs a decision"

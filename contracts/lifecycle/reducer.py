@@ -10,7 +10,7 @@ from ..events import DECISIONS, Event
 from ..policy import Policy
 from ..tables import Tables, ordinal
 from . import conflicts
-from .conflicts import Ruling
+from .conflicts import Case, Ruling
 from .objections import to_decision, to_proposal
 from .register import Fate, Register, Space
 from .states import MOVES, Backer, Move, Version
@@ -57,9 +57,11 @@ class Lifecycle(Register):
         if objection := to_proposal(self, proposed, backer, version, governed=governed):
             return Fate(objection=objection)
         if version is None or not version.live:
+            bundle = proposed.bundle and f"{backer.name}:{proposed.bundle}"
             version = self._create(
                 Version(
-                    **proposed.model_dump(exclude={"unproven"}),
+                    **proposed.model_dump(exclude={"unproven", "bundle"}),
+                    bundle=bundle if entry_type.review == "human" else None,
                     number=0,
                     author=backer.name,
                     created=event.seq,
@@ -128,16 +130,17 @@ class Lifecycle(Register):
 
     def _on_decision(self, facts: Json) -> Fate:
         event, by = self._event, facts["by"]
-        if case := self.cases.get(facts.get("case", "")):
-            self.cases.delete(case.id)
-            self.rulings.put(case.id, Ruling(case.candidates, event.ts, by, facts["action"]))
+        case = self.cases.get(facts.get("case", ""))
+        self._close(case and case.id, by, facts["action"])
         candidates = [self.version(key) for key in case.candidates] if case else []
         version = self.version(facts.get("version") or candidates[0].key)
         losers: list[Version] = []
         match facts["action"]:
             case "approve":
                 losers = conflicts.rivals(version, candidates)
-                version.approved_by, version.decision = by, event.seq
+                for winner in candidates if case and case.kind == "bundle" else [version]:
+                    winner.approved_by, winner.decision = by, event.seq
+                    self._save(winner)
             case "reject":
                 losers = candidates
             case "deprecate":
@@ -172,6 +175,7 @@ class Lifecycle(Register):
             through=0,
             approved_by=by if self.policy.self_approval else None,
             decision=event.seq,
+            bundle=None,
             case=None,
         )
 
@@ -212,19 +216,44 @@ class Lifecycle(Register):
             self._space.put("", Space(Policy.model_validate(version.policy), self._event.seq))
 
     def _file_cases(self, group: list[Version]) -> None:
-        event = self._event
-        due = {case.id: case for case in conflicts.cases(group, event.seq, event.ts)}
-        case_of = {key: case.id for case in due.values() for key in case.candidates}
+        due: dict[str, Case] = {}
+        places: dict[str, str] = {}
+        for case in conflicts.cases(group, self._event.seq, self._event.ts):
+            bundle = self.version(case.candidates[0]).bundle if case.kind == "approval" else None
+            places |= dict.fromkeys(case.candidates, bundle or case.id)
+            due |= {} if bundle else {case.id: case}
         for version in group:
-            if version.case not in due and (stale := self.cases.get(version.case or "")):
-                self.cases.delete(stale.id)
-                self.rulings.put(stale.id, Ruling(stale.candidates, event.ts))
-            if version.case != case_of.get(version.key):
-                version.case = case_of.get(version.key)
+            before, place = version.case, places.get(version.key)
+            if before != place:
+                self._close(before if before not in due else None)
+                version.case = place
                 self._save(version)
+            if version.bundle and version.bundle in (before, place):
+                self._file_bundle(version, version.bundle)
         for case in due.values():
-            if self.cases.get(case.id) is None:
-                self.cases.put(case.id, case)
+            self._open(case)
+
+    def _file_bundle(self, member: Version, bundle: str) -> None:
+        if member.case == bundle:
+            self._bundled.put(f"{bundle} {member.key}", member.key)
+        else:
+            self._bundled.delete(f"{bundle} {member.key}")
+        members = [self.version(key) for _, key in self._bundled.scan(f"{bundle} ")]
+        case = members and conflicts.case_of(members, "bundle", self._event.seq, self._event.ts)
+        if not case or case.id != self._bundles.get(bundle):
+            self._close(self._bundles.get(bundle))
+            self._bundles.put(bundle, case.id if case else "")
+        if case:
+            self._open(case)
+
+    def _open(self, case: Case) -> None:
+        if self.cases.get(case.id) is None:
+            self.cases.put(case.id, case)
+
+    def _close(self, case_id: str | None, by: str | None = None, action: str | None = None) -> None:
+        if case := self.cases.get(case_id or ""):
+            self.cases.delete(case.id)
+            self.rulings.put(case.id, Ruling(case.candidates, self._event.ts, by, action))
 
     def _create(self, version: Version) -> Version:
         history = self.history(version.kb_id)

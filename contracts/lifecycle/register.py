@@ -38,6 +38,8 @@ class Register:
         self._space = tables.table("space", Space)
         self._holders = tables.table("holders", str)
         self._spellings = tables.table("spellings", str)
+        self._bundles = tables.table("bundles", str)
+        self._bundled = tables.table("bundled", str)
         self._slots = tables.table("slots", str)
 
     @property
@@ -69,6 +71,10 @@ class Register:
         """The latest version with this content."""
         key = self._holders.get(content)
         return self.version(key) if key else None
+
+    def case_id(self, version: Version) -> str | None:
+        bundled = version.case is not None and version.case == version.bundle
+        return self._bundles.get(version.case or "") if bundled else version.case
 
     def claiming(self, prefix: str) -> Iterator[Version]:
         """The live versions that claim a slot, a topic or a scope that starts with `prefix`."""

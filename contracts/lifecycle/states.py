@@ -99,6 +99,7 @@ class Version:
     approved_by: str | None = None
     decision: int | None = None
     case: str | None = None
+    """Its case or, while it waits with the rest of its bundle, that bundle."""
 
     @property
     def key(self) -> str:
