@@ -12,9 +12,10 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, model_validator
 from pydantic_core import to_jsonable_python
 
-from .base import Json, Model, canonical, sha256
+from .base import Json, Model, canonical, sha256, short_hash
 from .fields import Label, Strings
 from .messages import Derived
+from .requests import Listing, Request
 from .text import fold
 
 # Every sentence of a text carries these to the ledger, where a message has a size limit.
@@ -123,9 +124,71 @@ class Atom(Model):
         return self
 
 
+def sighting(atom: Atom) -> str:
+    """What identifies an atom from one source. Lines shift when a hold is edited, so they don't."""
+    return f"{atom.atom_id}/{short_hash(atom.source.model_dump(exclude={'line'}), length=16)}"
+
+
+def sighted(about: str) -> str:
+    """The atom of a sighting. This is all that is known of one that was erased."""
+    return about.partition("/")[0]
+
+
 class Retrieved(Derived):
-    """An atom that the router has pulled from a hold."""
+    """An atom that the router has pulled from a hold. It is `about` its sighting."""
 
     kind = "atom"
 
     atom: Atom
+
+
+class Pull(Request):
+    hold: Annotated[str, Field(pattern=r"^/[^\x00]*$", max_length=1024)]
+    """An absolute path on the router's machine."""
+    id: Label
+    """Any word not used before. Asking again with it waits for the same pull."""
+
+
+class Fault(Model):
+    file: str
+    line: int
+    """0 where the whole file is at fault."""
+    reason: str
+
+
+class Pulled(Model):
+    """What became of a hold's new sentences, once the ledger has them on disk."""
+
+    accepted: int = 0
+    """New atoms."""
+    linked: int = 0
+    """Those of the new atoms that are near-duplicates."""
+    duplicates: int = 0
+    """Exact repeats. One from a new source adds that source to its atom."""
+    erased: int = 0
+    rejected: list[Fault] = []
+    warnings: list[str] = []
+    seq: int = 0
+
+
+class AtomQuery(Listing):
+    text: str | None = None
+    """With words, the best matches come first. Without, atoms come in the ledger's order."""
+    limit: Annotated[int, Field(ge=1, le=2**31)] | None = None
+    embeddings: bool = False
+
+
+class KeptSource(Source):
+    seq: int
+
+
+class KeptAtom(Model):
+    """An atom in the canonical store."""
+
+    atom_id: str
+    text: str
+    hash: str
+    duplicate_of: str | None = None
+    similarity: float | None = None
+    sources: list[KeptSource] = []
+    embedding: Embedding | None = None

@@ -1,0 +1,79 @@
+"""Asking the router to pull a hold, and the KB for the atoms that it keeps."""
+
+import logging
+import os
+import uuid
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from anyio.from_thread import start_blocking_portal
+
+from ..bus.connection import Bus
+from ..bus.home import Home
+from ..bus.lease import running
+from ..contracts.access import KB, ROUTER
+from ..contracts.atoms import Fault, KeptAtom, Pull, Pulled
+from ..contracts.base import Json, validate
+from ..contracts.errors import LoreError
+from ..contracts.text import printable
+
+log = logging.getLogger("lorebus")
+
+
+async def pull(bus: Bus, hold: str | os.PathLike[str]) -> Pulled:
+    path = os.path.realpath(os.path.expanduser(hold))  # noqa: PTH111
+    request = validate(Pull, {"hold": path, "id": uuid.uuid4().hex})
+    return Pulled.model_validate(await bus.ask(ROUTER, "pull", request.dump()))
+
+
+async def atoms(bus: Bus, query: Json) -> AsyncIterator[KeptAtom]:
+    """The atoms, read a page at a time. One with many sources comes in several items."""
+    held, start = None, ""
+    while start is not None:
+        page = await bus.ask(KB, "atoms", query | {"page": start})
+        for atom in map(KeptAtom.model_validate, page["items"]):
+            if held and held.atom_id == atom.atom_id:
+                held.sources += atom.sources
+                continue
+            if held:
+                yield held
+            held = atom
+        start = page.get("next")
+    if held:
+        yield held
+
+
+def told(fault: Fault) -> str:
+    return f"{fault.file}{f':{fault.line}' if fault.line else ''}: {fault.reason}"
+
+
+def announce(
+    hold: str | os.PathLike[str],
+    home: str | Path | None = None,
+    *,
+    nats: str | None = None,
+    user: str | None = None,
+) -> Pulled | None:
+    """Have the router pull a hold now: `with stage(source, target, done=announce)`.
+
+    It never starts a system and never fails a stage. With none running, or with a fault that it
+    logs as a warning, it returns None, and the atoms wait in their hold.
+    """
+
+    async def ask(place: Home, url: str) -> Pulled:
+        async with Bus.connect(place.login(url, user), place.settings.patience_s) as bus:
+            return await pull(bus, hold)
+
+    try:
+        place = Home(home)
+        url = nats or place.settings.nats or ((address := running(place)) and address.url)
+        if not url:
+            return None
+        with start_blocking_portal() as portal:  # the caller may have an event loop running
+            pulled = portal.call(ask, place, url)
+    except LoreError as error:
+        log.warning("%s", printable(f"{hold} was not pulled, and keeps its atoms: {error}"))
+        return None
+    for line in (*map(told, pulled.rejected), *pulled.warnings):
+        log.warning("%s", printable(line))
+    return pulled
