@@ -38,8 +38,9 @@ class Embedder:
 
         if not texts:
             return np.empty((0, 0), np.float32)
-        with _LOADING:
-            self._loaded = self._loaded or _load(self.model)
+        if self._loaded is None:  # or a loaded model would wait while another loads
+            with _LOADING:
+                self._loaded = self._loaded or _load(self.model)
         # The tokenizer refuses a lone surrogate.
         clean = [text.encode(errors="replace").decode() for text in texts]
         rows = np.array(list(self._loaded.embed(clean, batch_size=32)), np.float32)

@@ -77,7 +77,7 @@ class Query(Listing, Past):
     """What an estimator estimates."""
     since: Seq = 0
     """Only entries that came, or changed status, after this event."""
-    limit: Annotated[int, Field(ge=1)] | None = None
+    limit: Annotated[int, Field(ge=1, lt=2**62)] | None = None
 
 
 class Lookup(Listing, Past):

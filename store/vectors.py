@@ -8,11 +8,13 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING
 
 from .words import Hit, Labels, create_tables, label_filter, pack_labels
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 _PAGE = 512
 _FUSION_OFFSET = 60  # From Cormack, Clarke and Büttcher's reciprocal rank fusion (2009).
@@ -53,15 +55,23 @@ class VectorIndex:
         query = f"SELECT key, text FROM {self._table} WHERE vector IS NULL ORDER BY id LIMIT ?"
         return [(key, text) for key, text in self._run(query, (limit,))]
 
-    def fill(self, key: str, text: str, vector: NDArray[np.float32]) -> None:
+    def has_vectors(self) -> bool:
+        query = f"SELECT 1 FROM {self._table} WHERE vector NOT NULL LIMIT 1"
+        return self._run(query).fetchone() is not None
+
+    def fill(self, key: str, text: str, vector: "NDArray[np.float32]") -> None:
         """Give a row its vector, unless its text changed or went while it was being embedded."""
         self._run(
             f"UPDATE {self._table} SET vector = ? WHERE key = ? AND text = ?",
             (vector.astype("<f4").tobytes(), key, text),
         )
 
-    def search(self, vector: NDArray[np.float32], *, labels: Labels = (), limit: int) -> list[Near]:
+    def search(
+        self, vector: "NDArray[np.float32]", *, labels: Labels = (), limit: int
+    ) -> list[Near]:
         """The nearest rows that pass the filter: an exact scan, with one page in memory."""
+        import numpy as np
+
         condition, values = label_filter(labels)
         rows = self._run(
             f"SELECT key, vector FROM {self._table} WHERE vector NOT NULL AND {condition}", values

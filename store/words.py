@@ -10,7 +10,7 @@ import math
 import re
 import sqlite3
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
@@ -135,6 +135,12 @@ class WordIndex:
         if row := self._run(f"SELECT id FROM {self._keys} WHERE key = ?", (key,)).fetchone():
             self._run(f"DELETE FROM {self._words} WHERE rowid = ?", (row[0],))
             self._run(f"DELETE FROM {self._keys} WHERE id = ?", (row[0],))
+
+    def keys(self, labels: Labels, start: str = "") -> Iterator[str]:
+        """The keys of the documents that pass the filter, in order."""
+        condition, values = label_filter(labels)
+        query = f"SELECT key FROM {self._keys} WHERE key >= ? AND {condition} ORDER BY key"
+        return (key for (key,) in self._run(query, (start, *values)))
 
     def search(self, text: str, *, labels: Labels = (), limit: int) -> list[Hit]:
         """The best documents that pass the filter and have any of the text's terms."""

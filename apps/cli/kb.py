@@ -27,6 +27,15 @@ Status = Annotated[str, typer.Option(help="active, proposed, rejected, deprecate
 Scope = Annotated[str | None, typer.Option(help="Only this scope.")]
 Tags = Annotated[list[str] | None, typer.Option("--tag", help="With this tag; may be repeated.")]
 AsOf = Annotated[str | None, typer.Option(metavar="TIME|SEQ", help="As things stood then.")]
+Complexity = Annotated[
+    str | None, typer.Option(metavar="N|LOW..HIGH", help="Only entries for such complexity.")
+]
+Entropy = Annotated[
+    str | None, typer.Option(metavar="N|LOW..HIGH", help="Only entries for such entropy.")
+]
+Language = Annotated[str | None, typer.Option(help="Only tactics and modules in this language.")]
+Module = Annotated[str | None, typer.Option(metavar="PATH", help="Only entries about this module.")]
+Metric = Annotated[str | None, typer.Option(help="Only estimators of this, such as p_success.")]
 Version = Annotated[int | None, typer.Option(metavar="N", help="By default the current one.")]
 
 
@@ -37,10 +46,17 @@ async def list_entries(
     status: Status = "active",
     scope: Scope = None,
     tags: Tags = None,
+    complexity: Complexity = None,
+    entropy: Entropy = None,
+    language: Language = None,
+    module: Module = None,
+    metric: Metric = None,
     as_of: AsOf = None,
 ) -> None:
     """List entries, strongest first."""
     filters = {"kb_type": kb_type, "status": status, "scope": scope, "tags": tags, "as_of": as_of}
+    filters |= {"complexity": complexity, "entropy": entropy}
+    filters |= {"language": language, "module": module, "metric": metric}
     _show_entries(session, strongest_first(await _query(session, filters)))
 
 
@@ -52,11 +68,18 @@ async def search(
     status: Status = "active",
     scope: Scope = None,
     tags: Tags = None,
+    complexity: Complexity = None,
+    entropy: Entropy = None,
+    language: Language = None,
+    module: Module = None,
+    metric: Metric = None,
     limit: Annotated[int, typer.Option(min=1)] = 20,
     as_of: AsOf = None,
 ) -> None:
-    """Find entries by their words, and by the goals behind them."""
+    """Find entries by their words, their meaning, and the goals behind them."""
     filters = {"kb_type": kb_type, "status": status, "scope": scope, "tags": tags, "as_of": as_of}
+    filters |= {"complexity": complexity, "entropy": entropy}
+    filters |= {"language": language, "module": module, "metric": metric}
     _show_entries(session, await _query(session, filters | {"text": text, "limit": limit}))
 
 

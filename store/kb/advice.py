@@ -1,82 +1,156 @@
-"""Choosing the entries that fit a goal or an error message. Where none does, none is offered."""
+"""Choosing the entries that fit a goal or an error message. Where none does, none is offered.
+
+A failure mode whose heuristic fires comes first. An error message then gets the failure modes that
+it resembles, and nothing else. A goal gets what its words or its meaning fit, and the strongest
+entries of its scope.
+"""
 
 import re
-from itertools import chain, zip_longest
+from itertools import chain, groupby, zip_longest
 
+from ...contracts.base import Json
+from ...contracts.causes import root_cause
 from ...contracts.entries import Entry
+from ...contracts.outcome import GENERAL
+from ...contracts.outcome import chain as chained
 from ...contracts.requests import Advice, Consultation
 from ...contracts.telling import kind, merit
 from ...contracts.text import fold
-from ..words import RESEMBLES, resemblance, terms
-from .briefing import SECTIONS, brief
+from ..words import RESEMBLES, Labels, resemblance, terms
+from .atoms import Atoms
+from .briefing import EXPECTED, KNOWN, SECTIONS, Offer, brief
 from .finder import Finder
-from .shelf import Shelf
+from .fit import applies, condition, heuristic, met, promise
 
-CANDIDATES = 12
+CANDIDATES = 24
+ERRORS = NOTES = 3
 FITS = 1 / 3
 """The share of a goal's words, weighted by rarity, with which an entry fits by words alone."""
+MEANS = 0.5
+"""How alike an entry must be to fit by meaning alone."""
 REPEATS = 0.8
 
-_ERROR = re.compile(r"^Traceback |(error|exception|failed|fatal|panic)( ?[\w\[\]()]{0,12})?:", re.I)
+_ERROR = re.compile(
+    r"^Traceback |(error|exception|failed|fatal|panic)( ?[\w\[\]()]{0,12})?:"
+    r"|\b(does not exist|not found|no such|mismatch|denied|refused|timed out)\b"
+    r"|(^|: )(cannot|could not|unable to|failed to)\b",
+    re.I,
+)
+# A goal may name an error too, but it opens with what to do about it.
+_TASK = re.compile(
+    r"(fix|handle|avoid|prevent|debug|investigate|resolve|find|add|write|create|implement|make"
+    r"|return|raise|show|report|retry|your?|i|we|please) (?!failed|error)",
+    re.I,
+)
 
 
-def advise(shelf: Shelf, finder: Finder, request: Consultation) -> Advice:
+def advise(finder: Finder, atoms: Atoms, request: Consultation) -> Advice:
+    text, features = request.text, request.features or {}
     scope = fold(request.scope or "") or None
-    scoped = [[f"scope:{scope}", "scope:general"]] if scope else []
-    labels = [["status:active"], [f"kind:{each}" for each in SECTIONS], *scoped]
-    found = [
-        (shelf.entry(version), hit)
-        for version, hit in finder.search(request.text, labels, CANDIDATES * 2)
-    ]
-    if known := _known_errors(request.text, [entry for entry, _ in found]):
-        return brief(known[:3], request.budget, scope)
-    if _ERROR.search(request.text.strip().partition("\n")[0][:200]):
-        return brief([], request.budget, scope)
-    asked = set(terms(request.text))
-    fitting = [
-        entry
-        for entry, hit in found
-        if hit.coverage >= FITS or scope in entry.scopes or set(terms(entry.name) or [""]) <= asked
-    ]
-    if scope or not asked:
-        fitting += chain(*(finder.strongest(each, scope, CANDIDATES) for each in SECTIONS))
-    return brief(_in_turn(_distinct(fitting)), request.budget, scope)
+    scopes = [scope, GENERAL, ""] if scope else []
+    labels = [["status:active"], *([[f"scope:{each}" for each in scopes]] if scope else [])]
+
+    triggered = finder.triggered(features, scope, CANDIDATES) if features else []
+    if features and scope:
+        elsewhere = finder.triggered(features, None, CANDIDATES)
+        triggered += [e for e in elsewhere if GENERAL in (e.scopes or [GENERAL])]
+    triggered = [e for e in triggered if kind(e) in SECTIONS and applies(e, features)]
+    fired = _distinct([e for e in triggered if met(heuristic(e), features)])
+    offers = [Offer(entry, EXPECTED) for entry in fired]
+
+    known = [e for e in _known_errors(finder, text, labels) if applies(e, features)]
+    if known or _is_error(text):
+        offers += [Offer(e, KNOWN) for e in _distinct(known, fired)[:ERRORS]]
+    else:
+        fitting = [e for e in _fitting(finder, text, scope, labels) if applies(e, features)]
+        if features:
+            fitting = _narrowed(fitting, [e for e in triggered if condition(e)], scope)
+        offers += _in_turn(_distinct(sorted(fitting, key=lambda e: merit(e)[0]), fired))
+    return brief(offers, atoms.notes(text, NOTES), request.budget, scope)
 
 
-def _known_errors(text: str, entries: list[Entry]) -> list[Entry]:
+def _is_error(text: str) -> bool:
+    line = text.strip().partition("\n")[0][:200]
+    return bool(_ERROR.search(line)) and not _TASK.match(line)
+
+
+def _known_errors(finder: Finder, text: str, labels: Labels) -> list[Entry]:
+    """The failure modes that a text resembles, the closest first."""
+    cause = root_cause(text)
+
     def likeness(entry: Entry) -> float:
-        wordings = [entry.name, *entry.payload.get("symptoms", ())]
-        return max(resemblance(text, wording) for wording in wordings)
+        wordings = [entry.name, *(entry.payload.get("symptoms") or ())]
+        same = fold(entry.name) == fold(cause)
+        return same + max(resemblance(cause, wording) for wording in wordings)
 
-    causes = [(likeness(entry), entry) for entry in entries if kind(entry) == "failure mode"]
+    hits = finder.words.search(cause, labels=[*labels, ["kind:failure mode"]], limit=CANDIDATES)
+    causes = [(likeness(entry), entry) for entry in (finder.entry(hit.key) for hit in hits)]
     causes.sort(key=lambda pair: (-pair[0], merit(pair[1])))
-    return _distinct([entry for alike, entry in causes if alike > RESEMBLES])
+    return [entry for alike, entry in causes if alike > RESEMBLES]
 
 
-def _distinct(entries: list[Entry]) -> list[Entry]:
+def _fitting(finder: Finder, text: str, scope: str | None, labels: Labels) -> list[Entry]:
+    """What fits a goal, the best match first, and then the strongest of its scope."""
+    asked, fitting = set(terms(text)), list[Entry]()
+    kinds = [f"kind:{each}" for each in SECTIONS]
+    for hit in finder.search(text, [*labels, kinds], CANDIDATES, MEANS):
+        entry = finder.entry(hit.key)
+        if hit.coverage >= FITS or hit.cosine or set(terms(entry.name) or [""]) <= asked:
+            fitting.append(entry)
+    if scope or not text.strip():
+        strongest = chain(*(finder.strongest(each, scope, CANDIDATES) for each in SECTIONS))
+        fitting += sorted(strongest, key=promise)
+    return fitting
+
+
+def _narrowed(fitting: list[Entry], holding: list[Entry], scope: str | None) -> list[Entry]:
+    """An entry whose condition holds takes the place of the one that says the same of all tasks."""
+    holding = holding + [entry for entry in fitting if condition(entry)]
+    narrowed: list[Entry] = []
+    for entry in fitting:
+        closer = [each for each in holding if _subject(each) == _subject(entry)]
+        narrowed += [entry] if condition(entry) else closer or [entry]
+    return narrowed + [entry for entry in holding if scope in entry.scopes]
+
+
+def _subject(entry: Entry) -> tuple[bool, list[str], str]:
+    """What an entry is about. A pattern and a warning can be about the same structure."""
+    structural = kind(entry) in ("pattern", "avoid")
+    structure: Json = (structural and entry.payload.get("structure")) or {}
+    name = structure.get("approach") or chained(structure.get("steps") or []) or entry.name
+    return structural, entry.scopes, fold(name)
+
+
+def _distinct(entries: list[Entry], said: list[Entry] | None = None) -> list[Entry]:
     """Without those that say nearly what an earlier one says."""
-    kept: list[tuple[Entry, set[str]]] = []
+    kept = [(entry, _words(entry)) for entry in said or ()]
     for entry in entries:
-        words = set(terms(entry.name)) or {entry.name}
+        words = _words(entry)
         if not any(_repeats(entry, words, *earlier) for earlier in kept):
             kept.append((entry, words))
-    return [entry for entry, _ in kept]
+    return [entry for entry, _ in kept[len(said or ()) :]]
+
+
+def _words(entry: Entry) -> set[str]:
+    return set(terms(entry.name)) or {entry.name}
 
 
 def _repeats(entry: Entry, words: set[str], earlier: Entry, its_words: set[str]) -> bool:
-    if kind(entry) != kind(earlier):
+    if (kind(entry), condition(entry)) != (kind(earlier), condition(earlier)):
         return False
+    shared, shorter = len(words & its_words), min(len(words), len(its_words))
+    if kind(entry) != "failure mode":
+        return entry.scopes == earlier.scopes and shared >= REPEATS * len(words | its_words)
     # One error is often reported under several prefixes.
-    shorter = min(len(words), len(its_words))
-    wrapped = kind(entry) == "failure mode" and shorter >= 3
-    return len(words & its_words) >= REPEATS * (shorter if wrapped else len(words | its_words))
+    return shared >= REPEATS * (shorter if shorter >= 3 else len(words | its_words))
 
 
-def _in_turn(entries: list[Entry]) -> list[Entry]:
-    """One of each section in turn, so that none takes the whole budget. Proven ones lead each."""
-    headings = dict.fromkeys(SECTIONS.values())
-    piles = [
-        sorted((e for e in entries if SECTIONS[kind(e)] == heading), key=lambda e: merit(e)[0])
-        for heading in headings
-    ]
-    return [entry for entry in chain(*zip_longest(*piles)) if entry]
+def _in_turn(entries: list[Entry]) -> list[Offer]:
+    """Grade by grade, one of each section in turn, so that none takes the whole budget."""
+    offers: list[Offer] = []
+    for _, alike in groupby(entries, key=lambda entry: merit(entry)[0]):
+        piles = {heading: list[Offer]() for heading in SECTIONS.values()}
+        for entry in alike:
+            piles[SECTIONS[kind(entry)]].append(Offer(entry, SECTIONS[kind(entry)]))
+        offers += filter(None, chain(*zip_longest(*piles.values())))
+    return offers

@@ -1,28 +1,32 @@
 """The KB: a fold of the ledger, and the reads that it serves."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from itertools import islice
+from typing import Any
 
 from ...bus.settings import Settings
 from ...bus.state import State
 from ...contracts.base import Json, validate
 from ...contracts.catalog import choose
-from ...contracts.core import Answer, Core, Team, paged
+from ...contracts.core import Answer, Core, Job, Team, paged
 from ...contracts.entries import Entry
 from ...contracts.errors import Refused
 from ...contracts.events import Event
 from ...contracts.lifecycle.reducer import KINDS
 from ...contracts.lifecycle.states import STATUS, Version
 from ...contracts.requests import Consultation, Lookup, Query, Standing, Tracing
-from ...contracts.text import fold
 from .advice import advise
 from .atoms import Atoms
+from .filters import in_range, labels_wanted
 from .finder import Finder
+from .meaning import Meaning
 from .shelf import Shelf
 
 SEARCHED = 20
 SIFTED = 1000
-"""How many matches a search of the past looks through: the index knows only the present."""
+"""How many matches a search looks through when it has a filter that the index does not know."""
+RELATED = 0.3
+"""How alike an entry must be for a search to find it by meaning."""
 
 
 class Kb(Team):
@@ -35,8 +39,8 @@ class Entries(Core):
     kinds = KINDS | {"evidence"}
 
     def __init__(self, state: State, settings: Settings, atoms: Atoms) -> None:
-        self._shelf = Shelf(state)
-        self._finder = Finder(state, self._shelf)
+        self._shelf, self._meaning, self._atoms = Shelf(state), Meaning(state, settings), atoms
+        self._finder = Finder(state, self._shelf, self._meaning)
 
     def apply(self, event: Event) -> None:
         if event.kind == "evidence":
@@ -45,11 +49,14 @@ class Entries(Core):
             for version in self._shelf.apply(event):
                 self._finder.file(version)
 
+    def jobs(self, running: Container[str]) -> Iterable[Job[Any]]:
+        return self._meaning.jobs(running)
+
     def answers(self) -> Mapping[str, Answer]:
         return {
             "query": self._query,
             "advise": lambda ask: advise(
-                self._shelf, self._finder, validate(Consultation, ask)
+                self._finder, self._atoms, validate(Consultation, ask)
             ).dump(),
             "entry": lambda ask: self._shelf.entry(self._look_up(ask)).dump(),
             "history": self._history,
@@ -64,39 +71,33 @@ class Entries(Core):
         query = validate(Query, request)
         # A page is the number of entries given so far, and the key to go on from.
         given, _, start = query.page.partition(":")
-        given = int(given) if given.isdecimal() else 0
-        limit = query.limit or (None if query.text is None else SEARCHED)
+        given = int(given) if given.isdecimal() and len(given) < 10 else 0
+        labels = labels_wanted(query)
+        if query.as_of is not None:  # the index knows only the present
+            labels = [group for group in labels if not group[0].startswith("status:")]
         if query.text is None:
-            versions = (version for _, version in self._shelf.versions.scan(start=start))
-            found = islice(self._matching(versions, query), limit and max(0, limit - given))
+            matching = self._matching(self._finder.words.keys(labels, start), query)
+            found = islice(matching, query.limit and max(0, query.limit - given))
         else:
-            found = islice(self._matching(self._search(query, limit or 0), query), given, limit)
+            limit = query.limit or SEARCHED
+            sifted = query.as_of is not None or query.since or query.complexity or query.entropy
+            most = max(limit, SIFTED) if sifted else limit
+            keys = (hit.key for hit in self._finder.search(query.text, labels, most, RELATED))
+            found = islice(self._matching(keys, query), given, limit)
         return paged((f"{n}:{key}", entry.dump()) for n, (key, entry) in enumerate(found, given))
 
-    def _search(self, query: Query, limit: int) -> Iterator[Version]:
-        present = query.as_of is None
-        labels = [
-            [f"type:{query.kb_type}"] if query.kb_type else [],
-            [f"status:{query.status}"] if present and query.status != "all" else [],
-            [f"scope:{fold(query.scope)}"] if query.scope else [],
-            [f"tag:{fold(tag)}" for tag in query.tags],
-        ]
-        most = limit if present else max(limit, SIFTED)
-        hits = self._finder.search(query.text or "", [each for each in labels if each], most)
-        return (version for version, _ in hits)
-
-    def _matching(self, versions: Iterator[Version], query: Query) -> Iterator[tuple[str, Entry]]:
-        tags = set(map(fold, query.tags))
-        for now in versions:
-            version = query.kb_type in (None, now.kb_type) and self._shelf.as_of(now, query.as_of)
+    def _matching(self, keys: Iterator[str], query: Query) -> Iterator[tuple[str, Entry]]:
+        """Those that also pass the filters that are no labels."""
+        for key in keys:
+            version = self._shelf.as_of(self._shelf.version(key), query.as_of)
             if not version or version.moved <= query.since:
                 continue
             if query.status not in ("all", STATUS[version.state]):
                 continue
             entry = self._shelf.entry(version)
-            in_scope = not query.scope or fold(query.scope) in entry.scopes
-            if in_scope and (not tags or not tags.isdisjoint(map(fold, entry.tags))):
-                yield version.key, entry
+            spans = {"complexity": query.complexity, "entropy": query.entropy}
+            if all(in_range(entry, measure, span) for measure, span in spans.items()):
+                yield key, entry
 
     def _look_up(self, request: Json) -> Version:
         wanted = validate(Lookup, request)

@@ -1,6 +1,7 @@
-"""Finding entries: by their words and the goals behind them, and the strongest of a scope."""
+"""Finding entries: by their words, their meaning and the goals behind them, by their conditions,
+and the strongest of a scope."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from typing import cast
@@ -9,10 +10,13 @@ from ...bus.state import State
 from ...contracts.base import short_hash
 from ...contracts.entries import Entry
 from ...contracts.lifecycle.states import Version
-from ...contracts.telling import kind, merit
-from ...contracts.text import fold
+from ...contracts.telling import kind
 from ...contracts.topics import name_key
-from ..words import Hit, Labels, WordIndex
+from ..vectors import Fused, fuse
+from ..words import Labels, WordIndex
+from .filters import labels_of
+from .fit import condition, heuristic, met, promise
+from .meaning import Meaning
 from .shelf import Shelf
 
 LONGEST_TEXT = 20_000
@@ -25,11 +29,12 @@ class Filed:
 
 
 class Finder:
-    def __init__(self, state: State, shelf: Shelf) -> None:
-        self._shelf, self._words = shelf, WordIndex(state.connection, "entry")
+    def __init__(self, state: State, shelf: Shelf, meaning: Meaning) -> None:
+        self._shelf, self._meaning = shelf, meaning
+        self.words = WordIndex(state.connection, "entry")
         self._goals = state.table("goals", list[str])
         self._filed = state.table("filed", Filed)
-        self._ranks = state.table("ranks", str)
+        self._ranks = state.table("ranks", tuple[str, str])
 
     def note_goals(self, topic: str, goals: list[str]) -> None:
         if goals != (self._goals.get(topic) or []):
@@ -42,32 +47,48 @@ class Finder:
         goals = [goal for topic in version.topics for goal in self._goals.get(topic) or ()]
         # A pattern's pitfalls are other entries' words, and would be found in their place.
         own = entry.payload | {"known_pitfalls": entry.content.get("known_pitfalls")}
+        own.pop("model_written", None)
         body = "\n".join([*entry.tags, *goals, *_texts(own)])[:LONGEST_TEXT]
-        labels = [f"type:{entry.kb_type}", f"kind:{kind(entry)}", f"status:{entry.status}"]
-        labels += [f"scope:{scope}" for scope in entry.scopes]
-        labels += [f"tag:{fold(tag)}" for tag in entry.tags]
+        labels = labels_of(entry)
         stamp = short_hash(entry.name, body, labels)
         if stamp != before.stamp:
-            self._words.put(version.key, title=entry.name, body=body, labels=labels)
-        grade, doubt = merit(entry)
+            self.words.put(version.key, title=entry.name, body=body, labels=labels)
+            gist = [entry.name, entry.content.get("description") or own.get("how"), *goals]
+            self._meaning.put(version.key, ". ".join(_texts(gist)), labels)
+        test = heuristic(entry) or condition(entry)
+        grade, doubt = promise(entry)
         ranks = [
-            f"{kind(entry)}/{scope}/{grade}/{doubt + 2:.4f}/{version.key}"
+            f"{pile}/{scope}/{grade}/{doubt + 3:.4f}/{version.key}"
+            for pile in [kind(entry), *(["tested"] if test else [])]
             for scope in ["", *map(name_key, entry.scopes)]
             if entry.status == "active"
         ]
         for rank in before.ranks:
             self._ranks.delete(rank)
         for rank in ranks:
-            self._ranks.put(rank, version.key)
+            self._ranks.put(rank, (version.key, test))
         self._filed.put(version.key, Filed(stamp, ranks))
 
-    def search(self, text: str, labels: Labels, limit: int) -> list[tuple[Version, Hit]]:
-        hits = self._words.search(text, labels=labels, limit=limit)
-        return [(self._shelf.version(hit.key), hit) for hit in hits]
+    def search(self, text: str, labels: Labels, limit: int, least: float) -> list[Fused]:
+        """The best matches. One that is found by meaning has a cosine, and is `least` alike."""
+        by_words = self.words.search(text, labels=labels, limit=limit)
+        return fuse(by_words, self._meaning.search(text, labels, limit, least))[:limit]
+
+    def entry(self, key: str) -> Entry:
+        return self._shelf.entry(self._shelf.version(key))
 
     def strongest(self, of_kind: str, scope: str | None, limit: int) -> list[Entry]:
-        ranked = self._ranks.scan(f"{of_kind}/{name_key(scope) if scope else ''}/")
-        return [self._shelf.entry(self._shelf.version(key)) for _, key in islice(ranked, limit)]
+        return [self.entry(key) for key, _ in islice(self._ranked(of_kind, scope), limit)]
+
+    def triggered(
+        self, features: Mapping[str, object], scope: str | None, limit: int
+    ) -> list[Entry]:
+        """The strongest entries whose detection heuristic, or else whose condition, is met."""
+        keys = (key for key, test in self._ranked("tested", scope) if met(test, features))
+        return [self.entry(key) for key in islice(keys, limit)]
+
+    def _ranked(self, pile: str, scope: str | None) -> Iterator[tuple[str, str]]:
+        return (row for _, row in self._ranks.scan(f"{pile}/{name_key(scope) if scope else ''}/"))
 
 
 def _texts(value: object) -> Iterator[str]:

@@ -1,0 +1,48 @@
+"""What an entry can be filtered by: its labels, which the indexes hold, and its ranges."""
+
+from ...contracts.base import Json
+from ...contracts.entries import Entry
+from ...contracts.requests import Query
+from ...contracts.telling import kind
+from ...contracts.text import fold
+from ..words import Labels
+
+
+def labels_of(entry: Entry) -> list[str]:
+    payload = entry.payload
+    values = {
+        "type": [entry.kb_type],
+        "kind": [kind(entry)],
+        "status": [entry.status],
+        "scope": entry.scopes or [""],
+        "tag": entry.tags,
+        "language": filter(None, [payload.get("language")]),
+        "metric": filter(None, [payload.get("metric_name")]),
+        "module": map(_path, filter(None, [payload.get("module_path"), *entry.tags])),
+    }
+    return [f"{name}:{fold(str(value))}" for name, each in values.items() for value in each]
+
+
+def labels_wanted(query: Query) -> Labels:
+    values = {
+        "type": [query.kb_type],
+        "status": [query.status != "all" and query.status],
+        "scope": [query.scope],
+        "tag": query.tags,
+        "language": [query.language],
+        "metric": [query.metric],
+        "module": [query.module and _path(query.module)],
+    }
+    groups = [[f"{name}:{fold(v)}" for v in each if v] for name, each in values.items()]
+    return [group for group in groups if group]
+
+
+def _path(module: object) -> str:
+    return str(module).strip().replace("\\", "/").removeprefix("./")
+
+
+def in_range(entry: Entry, measure: str, span: tuple[float, float] | None) -> bool:
+    """Whether a span of complexity or entropy meets the entry's range, if it states one."""
+    applicability: Json = entry.payload.get("applicability") or {}
+    ends = applicability.get(f"{measure}_range")
+    return not (span and ends) or (span[0] <= max(ends) and min(ends) <= span[1])

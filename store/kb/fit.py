@@ -1,0 +1,62 @@
+"""Whether an entry applies to a task's features, and how much it promises.
+
+A condition is stored text, so it may be anything. One that cannot be read is never met.
+"""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+from ...contracts.base import Json
+from ...contracts.conditions import parse_condition
+from ...contracts.entries import Entry
+from ...contracts.errors import Refused
+from ...contracts.predicates import Predicate, holds, kind_of
+from ...contracts.telling import merit
+from .filters import in_range
+
+
+def condition(entry: Entry) -> str:
+    """Where the entry holds; empty if everywhere."""
+    return _condition_of(entry.payload.get("applicability"))
+
+
+def heuristic(entry: Entry) -> str:
+    """When a failure mode is to be expected; empty if it does not say."""
+    failure = entry.kb_type == "failure_mode"
+    return _condition_of(entry.payload.get("detection_heuristic")) if failure else ""
+
+
+def _condition_of(field: Json | None) -> str:
+    return str((field or {}).get("condition") or "").strip()
+
+
+@lru_cache(maxsize=4096)
+def _parsed(text: str) -> Predicate | None:
+    try:
+        return parse_condition(text)
+    except Refused:
+        return None
+
+
+def met(text: str, features: Mapping[str, object]) -> bool:
+    predicate = _parsed(text)
+    return predicate is not None and holds(predicate, features)
+
+
+def applies(entry: Entry, features: Mapping[str, Any]) -> bool:
+    """Whether neither its condition nor its ranges rule it out. With no features, nothing does."""
+    if features and condition(entry) and not met(condition(entry), features):
+        return False
+    return all(
+        in_range(entry, measure, (features[measure], features[measure]))
+        for measure in ("complexity", "entropy")
+        if kind_of(features.get(measure)) == "number"
+    )
+
+
+def promise(entry: Entry) -> tuple[int, float]:
+    """Sorts as `merit` does, but a rescued timeout, which enters no rate, speaks for a pattern."""
+    (grade, doubt), counted = merit(entry), entry.evidence
+    rescued = counted.rescued_timeouts if entry.kb_type == "pattern" else 0
+    return grade, doubt - (rescued / (rescued + (counted.trials or 0)) if rescued else 0)
