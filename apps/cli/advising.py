@@ -1,11 +1,18 @@
 """`advise`."""
 
+from contextlib import suppress
 from typing import Annotated
 
 import typer
 
-from ...contracts.access import KB
+from ...client.sql_advice import consult
+from ...contracts.base import Json, parse, validate
+from ...contracts.errors import Refused
+from ...contracts.predicates import kind_of
+from ...contracts.requests import Consultation
+from ...contracts.text import fold
 from .session import Session, command, group
+from .sql_inputs import Db, Ddl, Dialect, Explain, pairs, read_query
 
 app = group("")
 
@@ -15,11 +22,42 @@ async def advise(
     session: Session,
     text: Annotated[str, typer.Argument(help="A goal, or an error message.")] = "",
     scope: Annotated[str | None, typer.Option(help="An intent type, or sql:DIALECT.")] = None,
+    feature: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="A feature of the task, for conditions to test."),
+    ] = None,
+    sql: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A query to rewrite, or - for stdin.")
+    ] = None,
+    dialect: Dialect = None,
+    explain: Explain = None,
+    ddl: Ddl = None,
+    db: Db = None,
     budget: Annotated[
         int, typer.Option(metavar="TOKENS", min=1, help="The most it may take.")
     ] = 600,
 ) -> None:
     """Print advice that is ready for a prompt."""
+    features: Json = {name: _value(value) for name, value in pairs("--feature", feature).items()}
+    query = None
+    if sql is not None:
+        if dialect is None and fold(scope or "").startswith("sql:"):
+            dialect = fold(scope or "").removeprefix("sql:")
+        read = read_query(sql, dialect, explain, ddl, db)
+        query, dialect, features = read.sql, read.dialect, read.first_query | features
+    elif explain or ddl or db:
+        raise typer.BadParameter("--explain, --ddl and --db describe a query; give --sql FILE")
+    asked = {"text": text, "scope": scope, "features": features or None, "budget": budget}
+    request = validate(Consultation, asked).model_dump(exclude_defaults=True)
     async with session.connect() as bus:
-        advice = await bus.ask(KB, "advise", {"text": text, "scope": scope, "budget": budget})
-    session.show(advice, advice["text"])
+        advice = await consult(bus, request, query, dialect)
+    session.show(advice.dump(), advice.text)
+
+
+def _value(text: str) -> object:
+    """A number, true or false where the text is one. JSON's quotes keep it a text."""
+    with suppress(Refused):
+        word = text.lower() if text.lower() in ("true", "false") else text
+        if kind_of(value := parse(word.encode(errors="replace"))):
+            return value
+    return text

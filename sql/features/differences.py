@@ -5,6 +5,7 @@ Nothing is run. A fault is a strong sign and no proof, so it may demote a rewrit
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from sqlglot import exp
@@ -51,6 +52,30 @@ def compare(original: Shape, rewrite: str) -> Difference:
     if fault := _fault(original, after):
         return Difference(fault)
     return Difference(transforms=_transforms(original, after))
+
+
+def out_of_reach(shape: Shape, features: Mapping[str, object]) -> set[str]:
+    """The known transforms that the query holds nothing to apply to."""
+    has = _measures(shape)
+    tables = [source.table for block in shape.blocks for source in block.sources if source.table]
+    dates = sum(bool(_DATE_TABLE.search(table)) for table in tables)
+    joined, staged = features["join_style"] != "none", len(shape.blocks) > 1
+    needs = {
+        "decorrelate": features["correlated_subquery_count"],
+        "intersect_to_exists": has["intersects"],
+        "or_to_union": has["ors"],
+        "single_pass_aggregation": has["tables_with_multiple_scans"] or has["multi_ref_cte_count"],
+        "union_cte_split": has["union_branch_count"] and has["cte_count"],
+        "prefetch_fact_join": joined,
+        "multi_dimension_prefetch": len(tables) > 2,
+        "multi_date_range_cte": dates > 1,
+        "date_cte_isolate": dates,
+        "dimension_cte_isolate": joined,
+        "materialize_cte": staged,
+        "pushdown": staged,
+        "early_filter": joined or staged,
+    }
+    return {name for name, met in needs.items() if not met}
 
 
 def _fault(before: Shape, after: Shape) -> str | None:

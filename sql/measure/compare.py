@@ -33,7 +33,8 @@ def difference(
         if _difference(db, original, expected, again, timeout_s):
             raise Refused(
                 "the original gives other rows each time it runs, so nothing can be compared "
-                "with it; take out random(), now() and the like, or order its inner LIMITs fully"
+                "with it; take out random(), now() and the like, or order its inner LIMITs fully",
+                "bad_sql",
             )
     return fault
 

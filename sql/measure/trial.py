@@ -24,7 +24,7 @@ def blaming_the_original() -> Generator[None]:
         yield
     except QueryFailed as error:
         first_line = str(error).partition("\n")[0]
-        raise Refused(f"the original cannot be measured: {first_line}") from None
+        raise Refused(f"the original cannot be measured: {first_line}", "bad_sql") from None
 
 
 def whitelisted(db: Database, settings: Mapping[str, object]) -> Settings:
@@ -55,7 +55,8 @@ class Trial:
             if len(rows) > MAX_ROWS:
                 raise Refused(
                     f"the original returns over {MAX_ROWS:,} rows, too many to compare; "
-                    "filter or aggregate them"
+                    "filter or aggregate them",
+                    "bad_sql",
                 )
             return rows
         return None

@@ -1,0 +1,116 @@
+"""Advice for one query: its gaps, the examples that suit it, and the record of its dialect.
+
+A text of several statements is judged by its first query. sqlglot is loaded only for a query.
+"""
+
+import re
+from collections.abc import Collection
+
+from ..bus.connection import Bus
+from ..contracts.access import KB
+from ..contracts.base import Json, Model, validate
+from ..contracts.entries import Entry
+from ..contracts.errors import Refused
+from ..contracts.requests import Advice, Consultation
+from ..contracts.sql_artifacts.profile import Gap
+from ..contracts.sql_outcome import Dialect
+from ..contracts.telling import kind
+from ..contracts.text import clip, fold
+from ..sql.detection import detect
+from . import sql_briefing as briefing
+from .sql_knowledge import Knowledge, knowledge, starter
+
+WIDEST = 100_000
+"""The largest budget that the KB takes."""
+
+
+class _Named(Model):
+    dialect: Dialect
+
+
+def dialect_of(name: str) -> str:
+    try:
+        return validate(_Named, {"dialect": name}).dialect
+    except Refused:
+        raise Refused(f"{clip(name, 40)!r} is not a dialect; use duckdb or postgresql") from None
+
+
+async def consult(bus: Bus, request: Json, sql: str | None, dialect: str | None) -> Advice:
+    """Answer a `Consultation`, about a query if there is one. A dialect implies its scope."""
+    scope = fold(request.get("scope") or "")
+    if dialect is not None:
+        dialect = dialect_of(dialect)
+        if scope not in ("", f"sql:{dialect}"):
+            raise Refused(f"scope: {dialect}'s is sql:{dialect}; leave the scope out")
+        request = request | {"scope": (scope := f"sql:{dialect}")}
+    if sql is None:
+        return Advice.model_validate(await bus.ask(KB, "advise", request))
+    if not scope.startswith("sql:"):
+        raise Refused("dialect: is required with a query; give duckdb or postgresql")
+    return await _advise(bus, validate(Consultation, request), sql, dialect_of(scope[4:]))
+
+
+def with_rules(known: Knowledge, dialect: str) -> Knowledge:
+    """Whose rules apply: the KB's or, while it has none, the starter's."""
+    return known if known.rules else starter(dialect)
+
+
+def gap_named(gap_id: str, *sources: Knowledge) -> Gap | None:
+    gaps = (source.profile.artifact.gap(gap_id) for source in sources if source.profile)
+    return next(filter(None, gaps), None)
+
+
+async def _advise(bus: Bus, asked: Consultation, sql: str, dialect: str) -> Advice:
+    from ..sql.examples import best_examples
+    from ..sql.features.differences import Shape, out_of_reach
+    from ..sql.parsing import is_query
+
+    shape, scope = Shape(sql, dialect), f"sql:{dialect}"
+    features = shape.features | (asked.features or {})
+    known = await knowledge(bus, dialect, asked.min_seq)
+    ruling = with_rules(known, dialect)
+    rules = {each.artifact.gap_id: each for each in ruling.rules}
+    fired = detect((each.artifact for each in rules.values()), features)
+    gaps = {found.gap_id: gap_named(found.gap_id, known, ruling) for found in fired}
+    useless = out_of_reach(shape, features)
+
+    items: list[briefing.Item] = []
+    for found in fired:
+        profiled = known.profile if gap_named(found.gap_id, known) else None
+        entries = [each.entry for each in (rules[found.gap_id], profiled) if each and each.entry]
+        items.append(briefing.gap(found, gaps[found.gap_id], entries))
+
+    # The KB chooses the entries and applies their conditions; the budget is spent here.
+    wide = asked.dump() | {"scope": scope, "features": features, "budget": WIDEST}
+    advised = await _entries(bus, wide)
+    hunts = " ".join(gap.opportunity for gap in gaps.values() if gap)
+    items += [briefing.counted(entry, scope) for entry in _for_query(advised, useless, hunts)]
+
+    stored = {each.artifact.id: each.entry for each in known.examples}
+    foreign = [] if ruling is known else [each.artifact for each in ruling.rules]
+    examples = [each.artifact for each in known.examples]
+    for match in best_examples(examples, features, gaps, useless, foreign):
+        if entry := stored[match.example.id]:
+            items.append(briefing.example(match.example, match.score, match.shared, entry))
+
+    queries = sum(map(is_query, shape.statements))
+    subject = f"this {dialect} query" if queries == 1 else f"the first of {queries} queries"
+    return briefing.brief(subject, items, asked.budget)
+
+
+async def _entries(bus: Bus, request: Json) -> list[Entry]:
+    """An error message is answered with its failure modes alone, so the scope is asked apart."""
+    found: dict[str, Entry] = {}
+    for text in dict.fromkeys([request["text"], ""]):
+        advice = Advice.model_validate(await bus.ask(KB, "advise", request | {"text": text}))
+        found |= {entry.kb_id: entry for entry in advice.entries}
+    return list(found.values())
+
+
+def _for_query(entries: list[Entry], useless: Collection[str], hunts: str) -> list[Entry]:
+    """Without transforms that cannot apply, and with those first that a fired gap calls for."""
+    called = set(re.findall(r"\w+", fold(hunts)))
+    return sorted(
+        (e for e in entries if kind(e) == "failure mode" or fold(e.name) not in useless),
+        key=lambda entry: fold(entry.name) not in called,
+    )

@@ -1,0 +1,75 @@
+"""Choosing the gold examples that suit a query, by the gap-weighted score.
+
+An example suits a query if they share a gap, or if the query holds something to apply each of the
+example's transforms to. Between equal scores a measured gain beats a rescued timeout.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from ..contracts.base import Json
+from ..contracts.errors import Refused
+from ..contracts.sql_artifacts.example import GoldExample
+from ..contracts.sql_artifacts.rule import DetectionRule
+from ..contracts.text import fold
+from .detection import detect, score_example
+from .features.differences import Shape
+
+
+@dataclass(frozen=True)
+class Match:
+    example: GoldExample
+    score: float
+    shared: list[str]
+
+
+def best_examples(
+    examples: Sequence[GoldExample],
+    features: Mapping[str, object],
+    fired: Collection[str],
+    out_of_reach: Collection[str],
+    foreign_rules: Sequence[DetectionRule] = (),
+) -> list[Match]:
+    """Best first. No example can name the gaps of `foreign_rules`, which are another profile's.
+    It counts as showing one that fires on its original and no longer on its rewrite."""
+    matches: list[Match] = []
+    for example in examples:
+        before, labels = _features(example.original_sql, example.dialect), example.classification
+        gaps = {*example.demonstrates_gaps, *_closed(example, foreign_rules)}
+        shared = [gap for gap in fired if gap in gaps]
+        transforms = set(map(fold, labels.transforms))
+        if shared or transforms.isdisjoint(out_of_reach):
+            score = score_example(
+                features,
+                fired,
+                gaps=gaps,
+                complexity=labels.complexity or before.get("estimated_complexity"),
+                archetype=labels.archetype,
+                table_count=before.get("table_count"),
+            )
+            matches.append(Match(example, score, shared))
+    return sorted(matches, key=lambda m: (-m.score, -_gain(m.example), m.example.id))
+
+
+def _gain(example: GoldExample) -> float:
+    return (example.outcome.speedup or 0) if example.measured else 0
+
+
+def _closed(example: GoldExample, rules: Sequence[DetectionRule]) -> set[str]:
+    if not rules or not (rewritten := _features(example.optimized_sql, example.dialect)):
+        return set()
+    before, after = (
+        {found.gap_id for found in detect(rules, features)}
+        for features in (_features(example.original_sql, example.dialect), rewritten)
+    )
+    return before - after
+
+
+@lru_cache(maxsize=1024)
+def _features(sql: str, dialect: str) -> Json:
+    """Of an example's SQL, which may be a sketch that does not parse."""
+    try:
+        return Shape(sql, dialect).features
+    except Refused:
+        return {}
