@@ -29,10 +29,23 @@ __all__ = ["Hold", "stage"]
 T = TypeVar("T")
 _BATCH, _BATCH_SECONDS = 2000, 1.0
 _PATIENCE_SECONDS = 60.0
+_IN_FOLDERS = (".jsonl", ".ndjson", ".duckdb", ".ddb")
 
 
 def _is_duckdb(path: Path) -> bool:
     return path.suffix.lower() in (".duckdb", ".ddb", ".db")
+
+
+def holds_at(path: Path) -> list[Path]:
+    """The hold at a path, or those at any depth in a folder. Links and hidden folders aside."""
+    path = Path(os.path.realpath(path))
+    if not os.path.isdir(path):  # noqa: PTH112
+        return [path]
+    files: list[Path] = []
+    for folder, inner, names in os.walk(path):
+        inner[:] = [name for name in inner if not name.startswith(".")]
+        files += [Path(folder, name) for name in names if name.lower().endswith(_IN_FOLDERS)]
+    return sorted(file for file in files if not file.is_symlink())
 
 
 @contextmanager

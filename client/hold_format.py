@@ -62,8 +62,9 @@ def _atom(value: Any) -> HeldAtom:
     version = take("hold_version")
     if isinstance(version, int) and version > VERSION:
         raise Refused("a newer lorebus wrote this hold; upgrade lorebus", "too_new")
-    if version:
-        take("hash")
+    if version:  # then we wrote it, and these columns are our own
+        for name in ("hash", "sources", "embedding", "embedding_model"):
+            take(name)
     text, source, tags = take("text", "content"), take("source"), take("tags")
     if text is None:
         raise Refused("has no text; put it under the key 'text' or 'content'")

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from ...client.hold import reading
 from ...client.hold_format import Busy, Mark, Row
-from ...contracts.atoms import Source
+from ...contracts.atoms import Fault, Source
 from ...contracts.base import Json, Model, short_hash, validate
 from ...contracts.errors import Refused
 
@@ -37,13 +37,6 @@ class _Position(Model):
 
 
 @dataclass(frozen=True, slots=True)
-class Fault:
-    file: str
-    line: int
-    reason: str
-
-
-@dataclass(frozen=True, slots=True)
 class Batch:
     position: Json | None
     atoms: list[tuple[str, Source]] = field(default_factory=list[tuple[str, Source]])
@@ -52,6 +45,7 @@ class Batch:
     """Whether to pull again at once."""
     waiting: str | None = None
     """Why the rest cannot be read yet."""
+    locked: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,18 +70,19 @@ def pull(path: str | Path, position: Json | None, limit: int) -> Batch:
             if page.advances:
                 # Nobody will finish a half-written line in a file that has a successor.
                 faults = [fault for old in passed for fault in _faults(old.file, old.rows)]
-                return _batch(page, faults, more=page.file != path or len(page.rows) == limit)
+                return _batch(path, page, faults, more=page.file != path or len(page.rows) == limit)
             passed.append(page)
     except Busy as error:
-        return Batch(position, waiting=str(error))
+        return Batch(position, waiting=str(error), locked=True)
     # The position stays with the last file that had anything, which may yet grow.
     resting = passed[0].end if passed[0].end.mark.offset else start
     return Batch(resting.dump(), waiting=_waiting(passed[-1]))
 
 
-def _batch(page: _Page, faults: list[Fault], *, more: bool) -> Batch:
+def _batch(hold: Path, page: _Page, faults: list[Fault], *, more: bool) -> Batch:
+    # A source names the hold and not the file, so that it is the same after a rotation.
     atoms = [
-        (atom.text, Source(hold=str(page.file), line=row.line, **atom.model_dump(exclude={"text"})))
+        (atom.text, Source(hold=str(hold), line=row.line, **atom.model_dump(exclude={"text"})))
         for row in page.rows
         if (atom := row.atom)
     ]
@@ -96,7 +91,7 @@ def _batch(page: _Page, faults: list[Fault], *, more: bool) -> Batch:
 
 
 def _faults(file: Path, rows: list[Row]) -> list[Fault]:
-    return [Fault(str(file), row.line, row.problem) for row in rows if row.problem]
+    return [Fault(file=str(file), line=row.line, reason=row.problem) for row in rows if row.problem]
 
 
 def _waiting(page: _Page) -> str | None:
@@ -128,7 +123,7 @@ def _relatives(path: Path) -> dict[Path, os.stat_result]:
     found: dict[Path, os.stat_result] = {}
     for file in path.parent.glob(glob.escape(path.stem) + "*"):
         with suppress(OSError):
-            if file.is_file():
+            if file.is_file() and not file.is_symlink():  # a link could lead to any file
                 found[file] = file.stat()
     # Of two with one time, the higher number was rotated earlier.
     by_name = sorted(found, key=lambda file: (len(file.name), file.name), reverse=True)

@@ -13,14 +13,17 @@ import hashlib
 import math
 import re
 from functools import cache
-
-import numpy as np
-from numpy.typing import NDArray
+from operator import mul
+from typing import TYPE_CHECKING
 
 from ...contracts.atoms import Atom, Embedding
 from ...contracts.base import Model, short_hash
 from ...contracts.tables import Tables
 from ...contracts.text import fold
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 THRESHOLD = 0.93
 # A pair at the threshold shares a bucket 77 times in 100, and one at 0.97 does 95 times. Each band
@@ -107,13 +110,15 @@ def _opposed(first: str, second: str) -> bool:
 
 
 def _cosine(first: Embedding, second: Embedding) -> float:
-    a, b = np.array(first.values(), np.int64), np.array(second.values(), np.int64)
-    return round(int(a @ b) / math.sqrt(int(a @ a) * int(b @ b)), 4)
+    a, b = first.values(), second.values()
+    return round(sum(map(mul, a, b)) / math.sqrt(sum(map(mul, a, a)) * sum(map(mul, b, b))), 4)
 
 
 @cache
-def _planes(dimensions: int) -> NDArray[np.float32]:
+def _planes(dimensions: int) -> "NDArray[np.float32]":
     """Planes of ±1 from a hash, since numpy does not promise its random streams across releases."""
+    import numpy as np
+
     count = _BANDS * _BAND_BITS + _SKETCH_BITS
     noise = np.frombuffer(hashlib.shake_256(b"atoms").digest(count * dimensions), np.uint8)
     return np.where(noise & 1, 1, -1).astype(np.float32).reshape(count, dimensions)
@@ -121,6 +126,8 @@ def _planes(dimensions: int) -> NDArray[np.float32]:
 
 def _locate(text: str, embedding: Embedding) -> tuple[list[str], int]:
     """An atom's buckets and its sketch."""
+    import numpy as np
+
     vector = np.array(embedding.values(), np.float32)
     signs = np.einsum("ij,j->i", _planes(len(vector)), vector) > 0
     bits, sketch = divmod(int.from_bytes(np.packbits(signs).tobytes()), 1 << _SKETCH_BITS)
@@ -143,6 +150,9 @@ class Duplicates:
     def __init__(self, tables: Tables) -> None:
         self._known = tables.table("atoms", _Known)
         self._buckets = tables.table("atom_buckets", str)
+
+    def knows(self, atom_id: str) -> bool:
+        return self._known.get(atom_id) is not None
 
     def link(self, atom: Atom) -> Atom:
         """Judge a new atom and remember it. An exact repeat gets the verdict of the first."""

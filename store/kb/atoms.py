@@ -1,14 +1,93 @@
+"""The canonical store of atoms: one row to an atom id, with every source.
+
+It applies the router's `duplicate_of` and judges nothing itself. The near-duplicate of an atom
+that was erased stands on its own again.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
+
 from ...bus.settings import Settings
-from ...contracts.core import Core
-from ...contracts.tables import Tables
+from ...bus.state import State
+from ...contracts.atoms import AtomQuery, KeptAtom
+from ...contracts.base import Json, canonical, validate
+from ...contracts.core import PAGE_BYTES, Answer, Core, paged
+from ...contracts.events import Event
+from ...contracts.tables import ordinal
+from ..words import WordIndex
+
+SEARCHED = 20
+FITS = 1 / 3
+"""The share of a text's words, weighted by rarity, that an atom needs to be a note on it."""
 
 
 class Atoms(Core):
-    kinds = frozenset[str]()
+    kinds = frozenset({"atom"})
 
-    def __init__(self, tables: Tables, settings: Settings) -> None:
-        pass
+    def __init__(self, state: State, settings: Settings) -> None:
+        # An atom's place is its first event, so that rows are written and listed in order.
+        self._places = state.table("atom_places", str)
+        self._atoms = state.table("atoms", KeptAtom)
+        self._sources = state.table("atom_sources", Json)
+        self._words = WordIndex(state.connection, "atom")
+
+    def apply(self, event: Event) -> None:
+        if event.payload is None:
+            return
+        record: Json = event.payload["atom"]
+        place = self._places.get(record["atom_id"])
+        if place is None:
+            place = ordinal(event.seq)
+            self._add(place, KeptAtom.model_validate(record))
+        source = record["source"] | {"seq": event.seq}
+        self._sources.put(f"{place}/{ordinal(event.seq)}", source)
+
+    def _add(self, place: str, atom: KeptAtom) -> None:
+        original = self._atoms.get(self._places.get(atom.duplicate_of or "") or "")
+        if original:
+            atom.duplicate_of = original.duplicate_of or original.atom_id
+        else:
+            atom.duplicate_of = atom.similarity = None
+        self._places.put(atom.atom_id, place)
+        self._atoms.put(place, atom)
+        self._words.put(place, title="", body=atom.text, labels=())
 
     def notes(self, text: str, limit: int) -> list[tuple[str, str]]:
         """The id and text of the atoms that fit a text, best first, and none where none fits."""
-        return []
+        families: dict[str, KeptAtom] = {}
+        for hit in self._words.search(text, limit=limit * 4):
+            if hit.coverage >= FITS and (atom := self._atoms.get(hit.key)):
+                families.setdefault(atom.duplicate_of or atom.atom_id, atom)
+        return [(atom.atom_id, atom.text) for atom in islice(families.values(), limit)]
+
+    def answers(self) -> Mapping[str, Answer]:
+        return {"atoms": self._list}
+
+    def _list(self, request: Json) -> Json:
+        query = validate(AtomQuery, request)
+        # A page is the number of atoms given so far, and the key of the source to go on from.
+        count, _, start = query.page.partition(":")
+        given = int(count) if count.isdecimal() and len(count) < 12 else 0
+        if query.text is None:
+            rest = self._atoms.scan(start=start.partition("/")[0])
+            found = islice(rest, query.limit and max(0, query.limit - given))
+        else:
+            hits = self._words.search(query.text, limit=query.limit or SEARCHED)[given:]
+            found = ((hit.key, atom) for hit in hits if (atom := self._atoms.get(hit.key)))
+        return paged(self._items(found, given, start, embeddings=query.embeddings))
+
+    def _items(
+        self, found: Iterable[tuple[str, KeptAtom]], given: int, start: str, *, embeddings: bool
+    ) -> Iterator[tuple[str, Json]]:
+        """An atom whose sources would overfill a reply is given several times, each with some."""
+        for number, (place, atom) in enumerate(found, given):
+            item = atom.model_dump(exclude=None if embeddings else {"embedding"})
+            first = start if start.startswith(place) else place
+            sources, size = list[Json](), 0
+            for key, source in self._sources.scan(place, start=first):
+                if size > PAGE_BYTES // 4:
+                    yield f"{number}:{first}", item | {"sources": sources}
+                    first, sources, size = key, [], 0
+                sources.append(source)
+                size += len(canonical(source))
+            yield f"{number}:{first}", item | {"sources": sources}
