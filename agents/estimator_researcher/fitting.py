@@ -14,7 +14,7 @@ from importlib.util import find_spec
 from statistics import fmean
 from typing import Any
 
-from ...contracts.base import Json, Model
+from ...contracts.base import Model
 from ...contracts.estimation.estimator import (
     FACTORS,
     MAX_LEVELS,
@@ -37,20 +37,6 @@ class Fit(Model):
     estimator: Estimator
     figures: Backtest
     """From cross-validation. The validator's own backtest decides."""
-
-    @property
-    def calibration_comparison(self) -> Json:
-        """The figures as an entry gives them, where v1 is the incumbent and v2 the candidate."""
-        figures = self.figures
-        return {
-            "v1_mean_error": figures.incumbent_mean_error,
-            "v2_mean_error": figures.mean_error,
-            "improvement": figures.incumbent_mean_error - figures.mean_error,
-            "test_set_size": figures.intents,
-            "v1_brier": figures.incumbent_brier,
-            "v2_brier": figures.brier,
-            "base_rate_brier": figures.base_rate_brier,
-        }
 
 
 def fit_estimator(
@@ -88,10 +74,11 @@ def fit_estimator(
 
 
 def _recipes(rows: Sequence[Row]) -> list[Recipe]:
-    factors = [factor for factor in FACTORS if _levels(rows, factor)]
+    factors = [factor for factor in FACTORS if len({row.level(factor) for row in rows}) > 1]
+    factors = [factor for factor in factors if _levels(rows, factor)]
     recipes: list[Recipe] = [_constant, *(partial(_rates, factor) for factor in factors)]
     features = _honest_features(rows)
-    if find_spec("sklearn") and (factors or features):
+    if find_spec("sklearn") and (len(factors) > 1 or features):
         recipes += [partial(_regression, features, penalty) for penalty in (5, 0.5)]
     return recipes
 

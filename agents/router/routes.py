@@ -1,10 +1,95 @@
+"""Serves the active estimators and the active routing heuristic.
+
+One bad task is refused alone, and the others of its request are answered.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
 from ...bus.settings import Settings
+from ...contracts.base import short_hash
+from ...contracts.catalog import Catalog
 from ...contracts.core import Core
+from ...contracts.errors import Refused
+from ...contracts.estimation.estimator import Estimator, predict
+from ...contracts.estimation.rows import MAX_RETRIES, ROUTING, Row
+from ...contracts.estimation.slots import METRICS, Slots
+from ...contracts.estimation.window import Shelves, keep
+from ...contracts.events import Event
+from ...contracts.facts import read_fact
+from ...contracts.lifecycle.reducer import KINDS
+from ...contracts.predicates import leaves
+from ...contracts.routing.heuristic import Heuristic, choose
+from ...contracts.routing.messages import Forecast, Planned, Routed, Routing
 from ...contracts.tables import Tables
 
 
+class Rules(NamedTuple):
+    """The heuristic that serves. It holds no table, so it can be used outside the core."""
+
+    name: str
+    heuristic: Heuristic
+    quotes: list[int]
+
+    def lack_novelty(self, task: Planned) -> bool:
+        """Whether they read a novelty that the planner has not given, and the KB could."""
+        read = {leaf.feature for rule in self.heuristic.rules for leaf in leaves(rule.predicate)}
+        given = "novelty" in Row.planned(task).facts
+        return "novelty" in read and not given and bool((task.goal or "").strip())
+
+    def decide(self, task: Planned, novelty: float | None, asked_by: str) -> Routed:
+        row = Row.planned(task)
+        if novelty is not None:
+            row.facts["novelty"] = novelty
+        route = choose(self.heuristic, row, task.tried or ()).dump()
+        # The same answer to the same question is one decision, so a request is safe to repeat.
+        route_id = f"R-{short_hash(asked_by, task.dump(), self.name, route, novelty, length=16)}"
+        return Routed(
+            about=route_id,
+            through=max(self.quotes, default=0),
+            quotes=self.quotes,
+            asked_by=asked_by,
+            intent_id=task.intent_id,
+            scope=row.scope,
+            routing=Routing(**route, heuristic=self.name, novelty=novelty, route_id=route_id),
+        )
+
+
 class Routes(Core):
-    kinds = frozenset[str]()
+    kinds = KINDS | {"outcome"}
 
     def __init__(self, tables: Tables, settings: Settings) -> None:
-        pass
+        tiers = settings.flash_models, settings.medium_models, settings.deep_models
+        self._catalog, self._earlier = Catalog(tables), Shelves(tables)
+        self._slots = Slots(self._catalog, *tiers)
+
+    def apply(self, event: Event) -> None:
+        if event.kind != "outcome":
+            self._catalog.apply(event)
+        elif kept := keep(read_fact(event)):
+            self._earlier.file(short_hash(kept.row.task), kept)
+        if event.kind == "retraction":
+            self._earlier.retract(event.seq, event.facts or {})
+
+    def forecasts(self, attempts: Sequence[Planned]) -> Iterator[Forecast]:
+        serving = {metric: self._slots.serving(metric) for metric in METRICS}
+        estimators = [plan for _, plan, _ in serving.values() if isinstance(plan, Estimator)]
+        for attempt in attempts:
+            earlier = self._earlier.rows(short_hash(Row.planned(attempt).task), MAX_RETRIES)
+            chance, *others = (predict(each, attempt, earlier) for each in estimators)
+            yield Forecast(
+                p_success=chance.value,
+                estimator=serving["p_success"].name,
+                terms=chance.terms,
+                scale=chance.scale,
+                **{other.metric: other.value for other in others},
+            )
+
+    def rules(self) -> Rules:
+        name, plan, quotes = self._slots.serving(ROUTING)
+        if not isinstance(plan, Heuristic):
+            raise Refused(
+                "no routing is active, and the built-in rules need a model in each of the "
+                "settings flash_models, medium_models and deep_models; name one in each"
+            )
+        return Rules(name, plan, quotes)

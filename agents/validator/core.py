@@ -1,13 +1,15 @@
 """Checks each proposal's citations once, and then watches every live version for as long as it
 lives. It speaks whenever what it counts differs from the verdict that the ledger has."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
+from typing import Any
 
 from ...bus.settings import Settings
 from ...contracts.base import Json, validate
 from ...contracts.catalog import Catalog
-from ...contracts.core import Answer, Core
+from ...contracts.core import Answer, Core, Job
 from ...contracts.entries import Proposal
+from ...contracts.estimation.slots import unreadable
 from ...contracts.events import Event
 from ...contracts.facts import selector
 from ...contracts.lifecycle.reducer import KINDS
@@ -20,6 +22,7 @@ from ...contracts.tally import Tally
 from ...contracts.text import clip
 from ...contracts.topics import kind_of, topic, within
 from .artifacts import Artifacts
+from .backtests import Backtests
 from .citations import contradictions, topics_meant
 from .recount import passing, recount
 
@@ -27,20 +30,22 @@ SHOWN = 500
 
 
 class Validator(Core):
-    kinds = KINDS | {"outcome", "observation"}
+    kinds = KINDS | {"outcome", "observation", "route"}
 
     def __init__(self, tables: Tables, settings: Settings) -> None:
         self._catalog, self._tally = Catalog(tables), Tally(tables)
         self._artifacts = Artifacts(tables, self._catalog, self._tally)
+        self._backtests = Backtests(tables, settings, self._catalog, self._watch)
         self._due = tables.table("due", bool)
 
     def apply(self, event: Event) -> None:
-        self._tally.apply(event)
-        if event.kind != "outcome":
+        reading, changed = self._tally.apply(event), list[Version]()
+        if event.kind not in ("outcome", "route"):
             changed = self._catalog.apply(event)
             self._watch([*changed, *self._artifacts.affected(event, changed)])
             if self._catalog.space.barrier == event.seq:
                 self._watch(self._catalog.claiming("="))
+        self._backtests.apply(event, reading, changed)
 
     def _watch(self, versions: Iterable[Version]) -> None:
         for version in versions:
@@ -54,9 +59,12 @@ class Validator(Core):
         for key, _ in self._due.scan():
             self._due.delete(key)
             version = self._catalog.version(key)
-            if version.live:
+            if version.live and not self._backtests.pending(version):
                 yield from self._check_claims(version)
                 yield from self._look_again(version)
+
+    def jobs(self, running: Container[str]) -> Iterable[Job[Any]]:
+        return self._backtests.jobs(running)
 
     def _check_claims(self, version: Version) -> Iterator[Verdict]:
         for seq in version.unchecked:
@@ -64,7 +72,7 @@ class Validator(Core):
             topics, faults = list[str](), ["its text was erased before it was checked"]
             if proposal:
                 topics = self._topics(version, proposal)
-                faults = contradictions(self._tally, proposal, topics)
+                faults = unreadable(proposal) + contradictions(self._tally, proposal, topics)
             if proposal and not faults:
                 verdict = self._judge(version, proposal, topics)
             else:
@@ -108,7 +116,7 @@ class Validator(Core):
         elif version.kb_type in SQL_PAYLOADS:
             self._artifacts.judge(version, proposal, verdict)
         else:
-            verdict.reasons = [f"a {version.kb_type} needs a backtest, and has none"]
+            self._backtests.judge(version, proposal, verdict)
         verdict.evidence.through = verdict.through
         return verdict
 

@@ -4,14 +4,32 @@ from collections import defaultdict
 from collections.abc import Sequence
 from math import hypot
 from statistics import fmean, pstdev
-from typing import Literal
+from typing import Annotated, Literal
 
 from ..base import Model
+from ..fields import spelled
+from ..requests import Request
+from ..routing.messages import Routing
 from .estimator import Estimator
 from .rows import Metric, Row, split
 from .scores import Bin, Pair, brier, mean_error, reliability, replay, standard_error
 
 _FEWEST = 20
+_SHOWN = 100  # of the estimators, models and agents, those with the most attempts
+
+
+class Calibrating(Request):
+    metric: Annotated[Metric, spelled()] = "p_success"
+
+
+class Decisions(Model):
+    """How the tasks fared that one rule routed. `cost` is for a task, over all its attempts."""
+
+    heuristic: str
+    rule: str
+    decisions: int
+    solved: float
+    cost: float | None
 
 
 class Calibration(Model):
@@ -65,8 +83,27 @@ def calibration(
                 bins=reliability(group, metric),
                 drift=_drift(group, metric),
             )
-            for name, group in sorted(groups.items())
+            for name, group in sorted(sorted(groups.items(), key=lambda g: -len(g[1]))[:_SHOWN])
         ]
+    return report
+
+
+def decisions(joined: Sequence[tuple[Routing, Row]]) -> list[Decisions]:
+    rules: dict[tuple[str, str], dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
+    for routing, row in joined:
+        rules[routing.heuristic, routing.rule][routing.route_id].append(row)
+    report: list[Decisions] = []
+    for (heuristic, rule), tasks in sorted(rules.items()):
+        costs = [[r.cost for r in rows if r.cost is not None] for rows in tasks.values()]
+        report.append(
+            Decisions(
+                heuristic=heuristic,
+                rule=rule,
+                decisions=len(tasks),
+                solved=fmean(any(r.status == "success" for r in rs) for rs in tasks.values()),
+                cost=fmean(sum(each) for each in costs if each) if any(costs) else None,
+            )
+        )
     return report
 
 

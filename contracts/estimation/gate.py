@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from statistics import fmean, pstdev
 from typing import Literal
 
-from ..base import Model
+from ..base import Json, Model
 from ..errors import Refused
 from ..text import plural
 from .estimator import Estimator, reported
@@ -44,6 +44,19 @@ class Backtest(Model):
     base_rate: float
     base_rate_brier: float
     bins: list[Bin]
+
+    @property
+    def comparison(self) -> Json:
+        """The figures as an entry gives them, where v1 is the incumbent and v2 the candidate."""
+        return {
+            "v1_mean_error": self.incumbent_mean_error,
+            "v2_mean_error": self.mean_error,
+            "improvement": self.incumbent_mean_error - self.mean_error,
+            "test_set_size": self.intents,
+            "v1_brier": self.incumbent_brier,
+            "v2_brier": self.brier,
+            "base_rate_brier": self.base_rate_brier,
+        }
 
 
 class EstimatorVerdict(Model):

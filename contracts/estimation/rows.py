@@ -20,6 +20,8 @@ Metric = Literal["p_success", "entropy", "impact"]
 Facts = dict[str, float | str]
 Task = tuple[str, str]
 
+ROUTING = "routing"
+"""Beside the metrics, the fourth thing that rows are evidence for."""
 MAX_FEATURES = 32
 MAX_RETRIES = 50
 LARGEST = 1e15  # so that sums of squares stay finite

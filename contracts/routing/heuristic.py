@@ -144,7 +144,9 @@ def cascade_heuristic(models: Sequence[str]) -> Heuristic:
     action = f"route_to_cascade({', '.join(spell(model) for model in models)})"
     return _heuristic(
         clip(" → ".join(models), 200),
-        "Try each model in turn, and stop at the first success.",
+        f"Try {', then '.join(clip(model, 80) for model in models)}; stop at the first success."
+        if models[1:]
+        else f"Send every task to {clip(models[0], 80)}.",
         [("default", action, "This order has returned the most for what it costs.")],
         {},
     )

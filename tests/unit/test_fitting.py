@@ -41,8 +41,8 @@ def test_a_feature_that_matters_is_found_and_passes_the_gate():
     found = fit(rows)
     assert found.estimator.kind == "logistic"
     assert found.estimator.features["size"].weight < 0
-    assert found.calibration_comparison["v1_mean_error"] == 0.5
-    assert found.calibration_comparison["improvement"] > 0.1
+    assert found.figures.comparison["v1_mean_error"] == 0.5
+    assert found.figures.comparison["improvement"] > 0.1
     assert judge_estimator(validate(Estimator, found.estimator.dump()), V1, rows, BAR).passed
 
 

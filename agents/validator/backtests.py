@@ -1,0 +1,132 @@
+"""Backtests of estimators and routing heuristics, as jobs, so that no other verdict waits for one.
+
+A waiting version is tested against the active one, and from its approval on against the version
+that it replaced. A test is repeated when its rows have grown, and after a retraction or a change
+of policy. Nothing is said of a version until its test has caught up with those last two.
+"""
+
+from collections.abc import Callable, Container, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from anyio import to_thread
+
+from ...bus.settings import Settings
+from ...contracts.catalog import Catalog
+from ...contracts.core import Job
+from ...contracts.entries import Proposal
+from ...contracts.estimation.slots import SLOTS, Slots, slot_of, unreadable
+from ...contracts.estimation.window import Mark, Window
+from ...contracts.events import Event
+from ...contracts.facts import Reading
+from ...contracts.lifecycle.states import Version, version_key
+from ...contracts.messages import Derived, Verdict
+from ...contracts.tables import Tables
+from .findings import Finding, backtest
+
+
+@dataclass
+class Match:
+    """Which version one is tested against, and since which event. None is the built-in rules."""
+
+    against: str | None
+    since: int
+
+
+@dataclass
+class Tested:
+    stamp: int
+    mark: Mark
+    finding: Finding
+
+
+class Backtests:
+    def __init__(
+        self,
+        tables: Tables,
+        settings: Settings,
+        catalog: Catalog,
+        watch: Callable[[Iterable[Version]], None],
+    ) -> None:
+        tiers = settings.flash_models, settings.medium_models, settings.deep_models
+        self._catalog, self._slots, self._window = catalog, Slots(catalog, *tiers), Window(tables)
+        self._watch, self._worth = watch, settings.value_of_success
+        self._matches = tables.table("backtest_matches", Match)
+        self._tested = tables.table("backtest_findings", Tested)
+
+    def apply(self, event: Event, reading: Reading | None, changed: list[Version]) -> None:
+        self._window.apply(event, reading)
+        for slot in filter(None, set(map(slot_of, changed))):
+            active = self._slots.active(slot)
+            for version in self._slots.live(slot):
+                match, against = self._matches.get(version.key), active and active.key
+                if version.restores:
+                    # Going back is no claim to beat the version that a human is leaving.
+                    first = self._matches.get(version_key(version.kb_id, version.restores))
+                    against = first and first.against
+                if match is None or (version.state == "proposed" and match.against != against):
+                    self._matches.put(version.key, Match(against, event.seq))
+
+    def pending(self, version: Version) -> bool:
+        """Whether there is nothing to say of a version: not yet, or as it is unproven, ever."""
+        if slot_of(version) is None or self._slots.plan(version) is None:
+            return False
+        tested = self._tested.get(version.key)
+        return version.unproven or tested is None or tested.stamp != self._stamp(version)
+
+    def _stamp(self, version: Version) -> int:
+        """The latest event that makes an earlier test of this version worthless."""
+        match = self._matches.get(version.key)
+        return max(self._catalog.space.barrier, match.since if match else 0, version.text or 0)
+
+    def jobs(self, running: Container[str]) -> Iterator[Job[Finding]]:
+        for slot in SLOTS:
+            mark = self._window.mark(slot)
+            for version in self._slots.live(slot):
+                if version.unproven or version.key in running:
+                    continue
+                tested = self._tested.get(version.key)
+                if self.pending(version) or (tested and mark.outgrows(tested.mark)):
+                    yield from self._job(version, slot, mark)
+
+    def _job(self, version: Version, slot: str, mark: Mark) -> Iterator[Job[Finding]]:
+        if (plan := self._slots.plan(version)) is None:
+            return
+        match, stamp = self._matches.get(version.key), self._stamp(version)
+        against = self._catalog.version(match.against) if match and match.against else None
+        work = partial(
+            backtest,
+            plan,
+            self._slots.served_by(against, slot),
+            self._window.rows(slot),
+            self._catalog.policy,
+            self._worth,
+            version.created,
+        )
+
+        def done(finding: Finding | None) -> Iterable[Derived]:
+            finding = finding or Finding(reasons=["its backtest failed; see the validator's log"])
+            self._tested.put(version.key, Tested(stamp, mark, finding))
+            self._watch([version])
+            return ()
+
+        yield Job(version.key, lambda: to_thread.run_sync(work, abandon_on_cancel=True), done)
+
+    def judge(self, version: Version, proposal: Proposal, verdict: Verdict) -> None:
+        tested, match = self._tested.get(version.key), self._matches.get(version.key)
+        verdict.reasons = unreadable(proposal)
+        if tested and not verdict.reasons:
+            finding = tested.finding
+            # Once a swarm follows an entry, results for its predecessor dry up. That is no fault
+            # of the entry's, but losing its evidence to a retraction is.
+            unfounded = not finding.evidence.summary and tested.mark.corrected > version.created
+            stays = finding.short and version.state == "active" and not unfounded
+            verdict.result = "pass" if finding.passed or stays else "short"
+            verdict.through = max(verdict.through, tested.stamp, tested.mark.through)
+            verdict.basis = (match and match.against) or ""
+            verdict.reasons, verdict.annotations = finding.reasons, finding.annotations
+            verdict.evidence = finding.evidence.model_copy()
+            verdict.evidence.summary = finding.evidence.summary or "too little to compare it on"
+            verdict.quotes += finding.quotes
+        if version.text and version.text not in version.unchecked:
+            verdict.quotes.append(version.text)

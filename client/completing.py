@@ -1,0 +1,162 @@
+"""Asking the router, and carrying a task through the models that it names.
+
+Every call of a model is recorded as an outcome, whatever came of it. A model is called only if
+the most that it could cost still fits the cap, so one whose price is unknown needs a price or no
+cap. A provider's error has no cost, and so never counts against a model when routings are compared.
+"""
+
+import asyncio
+import inspect
+import os
+import time
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Annotated, Protocol
+
+from pydantic import Field
+
+from ..bus.connection import Bus
+from ..contracts.access import ROUTER
+from ..contracts.base import Json, Strict, parse, short_hash, validate
+from ..contracts.errors import Refused
+from ..contracts.routing.messages import Forecast, Routing
+from ..contracts.text import clip, fold
+from .models import Endpoint, ModelError, Price, Prompt, Reply, call, most_cost
+from .outbox import masked
+
+Check = Callable[[str], object | Awaitable[object]]
+"""Takes a reply's text. It fails the reply by returning something false, or by raising."""
+
+
+class Completion(Reply):
+    """The reply that passed. `cost` is its own, and `spent` that of every call with a price."""
+
+    model: str
+    spent: float
+    route_id: str
+    outcomes: list[str]
+    """The ids of the outcomes recorded, one for each call."""
+
+
+class Planner(Protocol):
+    async def record(self, outcome: Json, /) -> str: ...
+    async def predict(self, attempt: Json, /) -> Forecast: ...
+    async def route(self, task: Json, /) -> Routing: ...
+
+
+class Terms(Strict):
+    """The caller's limits on the calls of one task."""
+
+    max_cost: Annotated[float, Field(ge=0)] | None
+    max_tokens: Annotated[int, Field(ge=1)]
+    timeout_s: Annotated[float, Field(gt=0)]
+    prices: dict[str, Price]
+    url: str | None
+
+    def endpoint(self, model: str) -> Endpoint:
+        # A server named by its URL speaks OpenAI's protocol, and a local one needs no key.
+        name = f"openai/{model}" if self.url and "/" not in model else model
+        keyless = self.url and name.startswith("openai/") and not os.environ.get("OPENAI_API_KEY")
+        prices = {fold(priced): price for priced, price in self.prices.items()}
+        return validate(
+            Endpoint,
+            self.model_dump(include={"max_tokens", "timeout_s"})
+            | {"model": name, "api_base": self.url, "price": prices.get(fold(model))}
+            | {"api_key": "unused" if keyless else None},
+        )
+
+
+Prices = Mapping[str, Mapping[str, float]]
+
+
+async def ask_router(bus: Bus, topic: str, tasks: Sequence[bytes], min_seq: int) -> list[Json]:
+    """An answer for each task, in order. One that is refused has `error` and `code` alone."""
+    request = {"tasks": [parse(masked(task)) for task in tasks], "min_seq": min_seq}
+    return (await bus.ask(ROUTER, topic, request))["items"]
+
+
+async def ask_one(bus: Bus, topic: str, task: bytes, min_seq: int) -> Json:
+    (answer,) = await ask_router(bus, topic, [task], min_seq)
+    if "error" in answer:
+        raise Refused(answer["error"], answer["code"])
+    return answer
+
+
+async def complete(
+    lore: Planner, prompt: Prompt, task: Json, check: Check | None, terms: Terms
+) -> Completion:
+    if unplanned := sorted(task.keys() & {"id", "model", "status", "cost", "error"}):
+        raise Refused(f"{unplanned[0]}: each call has its own, which complete records; remove it")
+    # The same prompt is the same intent, so that asking again is not taken for more evidence.
+    task = task | {"intent_id": task.get("intent_id") or f"prompt-{short_hash(prompt, length=16)}"}
+    routing = await lore.route(task)
+    outcomes: list[str] = []
+    faults: list[str] = []
+    spent = at_risk = 0.0
+    for model in (routing.model, *routing.fallbacks):
+        endpoint = terms.endpoint(model)
+        most = await most_cost(endpoint, prompt)
+        if why := _too_dear(most, spent + at_risk, terms.max_cost):
+            faults.append(f"{clip(model, 80)} {why}")
+            continue
+        attempt = task | {"model": model, "route_id": routing.route_id}
+        predicted: Json = task.get("predicted") or {}
+        if predicted.get("p_success") is None:
+            attempt["predicted"] = (await lore.predict(attempt)).predicted | predicted
+        reply, result = await _attempt(endpoint, prompt, check)
+        outcomes.append(await lore.record(attempt | result))
+        if reply and reply.cost is not None:
+            spent += reply.cost
+        elif reply or result["error"]["category"] == "timeout":
+            at_risk += most or 0  # it may well be billed, and nobody said for how much
+        if reply and result["status"] == "success":
+            return Completion(
+                **dict(reply),
+                model=model,
+                spent=spent,
+                route_id=routing.route_id,
+                outcomes=outcomes,
+            )
+        faults.append(result["error"]["message"])
+    code = "exhausted" if outcomes else "over_cap"
+    raise ModelError(f"no model completed the task: {'; '.join(faults)}", code)
+
+
+def _too_dear(most: float | None, spent: float, cap: float | None) -> str | None:
+    if cap is None:
+        return None
+    if most is None:
+        return "has no known price; give it one in `prices`, or pass max_cost=None"
+    if spent + most > cap:
+        return f"could cost {most:.3g}, with {cap - spent:.3g} left; raise max_cost"
+    return None
+
+
+async def _attempt(
+    endpoint: Endpoint, prompt: Prompt, check: Check | None
+) -> tuple[Reply | None, Json]:
+    """One model's reply, if it gave one, and the fields of the outcome that tell how it went."""
+    began = time.monotonic()
+    try:
+        reply = await call(endpoint, prompt)
+    except ModelError as error:
+        fault = {"category": error.code, "message": str(error)}
+        return None, {"status": "failure", "error": fault, "duration_s": time.monotonic() - began}
+    result: Json = {"status": "success", "duration_s": time.monotonic() - began}
+    result |= reply.model_dump(include={"cost", "input_tokens", "output_tokens"}, exclude_none=True)
+    if why := await _objection(reply, check):
+        fault = {"category": "check", "message": f"the reply of {clip(endpoint.model, 80)} {why}"}
+        result |= {"status": "failure", "error": fault}
+    return reply, result
+
+
+async def _objection(reply: Reply, check: Check | None) -> str | None:
+    if check is None:
+        return "was cut short" if reply.truncated else None if reply.text.strip() else "was empty"
+    try:
+        # A check may run a test suite, which must not hold up the connection.
+        passed = await asyncio.to_thread(check, reply.text)
+        if inspect.isawaitable(passed):
+            passed = await passed
+        return None if passed else "failed the check"
+    except Exception as error:
+        return f"failed the check with {type(error).__name__}: {clip(str(error), 200)}"
