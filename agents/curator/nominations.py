@@ -1,10 +1,104 @@
+"""Nominates each transform's best verified wins, as a gold example and as evidence for a gap.
+
+There is one nomination for a dialect and a transform, and only for a transform that is on the
+whitelist or has won strongly on several queries. It opens no case: an analyst takes it up in a
+session.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
 from ...bus.settings import Settings
+from ...contracts.access import CURATOR
+from ...contracts.base import Json, short_hash
 from ...contracts.core import Core
-from ...contracts.tables import Tables
+from ...contracts.entries import Proposal
+from ...contracts.events import Event
+from ...contracts.facts import Fact, read_fact
+from ...contracts.lifecycle.register import Register
+from ...contracts.messages import Proposing
+from ...contracts.sql_artifacts.nomination import STRONG, Win, is_strong
+from ...contracts.sql_outcome import KNOWN_TRANSFORMS, SqlOutcome
+from ...contracts.tables import Tables, ordinal
+
+WINS = 3
+
+
+@dataclass
+class Nominee:
+    dialect: str
+    transform: str
+    win: Win
+    fact: Fact
 
 
 class Nominations(Core):
-    kinds = frozenset[str]()
+    kinds = frozenset({"outcome", "retraction", "proposal"})
 
     def __init__(self, tables: Tables, settings: Settings) -> None:
-        pass
+        self._register = Register(tables)
+        self._nominees = tables.table("nominees", Nominee)
+        self._due = tables.table("nominations_due", bool)
+        self._said = tables.table("nominations_said", Json)
+
+    def apply(self, event: Event) -> None:
+        if event.kind == "retraction":
+            self._retract(event.seq, event.facts or {})
+        elif event.kind == "outcome":
+            self._note(event)
+        elif event.sender == CURATOR and (event.payload or {}).get("kb_type") == "nomination":
+            self._said.put(event.id, (event.payload or {})["annotations"])
+
+    def _note(self, event: Event) -> None:
+        # Most outcomes are no large SQL win, and are not worth reading in full.
+        record = event.payload or {}
+        if "intent_id" in record or not record or (record["outcome"].get("speedup") or 0) < STRONG:
+            return
+        row, reading = SqlOutcome.model_validate(record), read_fact(event)
+        if reading and reading.outcome.approach and is_strong(row):
+            dialect, transform = row.base.dialect, reading.outcome.approach
+            worker, speedup = row.opt and row.opt.worker_id, row.outcome.speedup or 0
+            win = Win(seq=event.seq, query=row.base.query_id, worker=worker, speedup=speedup)
+            about = f"nomination:{short_hash(dialect, transform)}"
+            nominee = Nominee(dialect, transform, win, reading.fact)
+            self._nominees.put(f"{about}/{ordinal(event.seq)}", nominee)
+            self._due.put(about, True)
+
+    def _retract(self, seq: int, selector: Json) -> None:
+        for key, nominee in self._nominees.scan():
+            fact = nominee.fact
+            if fact.matches(selector):
+                fact.retracted_by.append(seq)
+            elif selector.get("undo") in fact.retracted_by:
+                fact.retracted_by.remove(selector["undo"])
+            else:
+                continue
+            self._nominees.put(key, nominee)
+            self._due.put(key.partition("/")[0], True)
+
+    def emit(self) -> Iterable[Proposing]:
+        for about, _ in self._due.scan():
+            self._due.delete(about)
+            nominees = [nominee for _, nominee in self._nominees.scan(f"{about}/")]
+            first, wins, said = nominees[0], _best(nominees), self._said.get(about)
+            if said is None and len(wins) < (1 if first.transform in KNOWN_TRANSFORMS else WINS):
+                continue
+            scope = {"intent_types": [f"sql:{first.dialect}"]}
+            entry = Proposal(
+                kb_type="nomination",
+                payload={"dialect": first.dialect, "name": first.transform, "applicability": scope},
+                annotations={"wins": [win.dump() for win in wins]},
+            )
+            held = self._register.holder(entry.facts().content)
+            if entry.annotations != said and not (held and held.state in ("declined", "retired")):
+                quotes = [win.seq for win in wins] or [first.win.seq]
+                through = max(*quotes, self._register.space.barrier)
+                yield Proposing(about=about, through=through, quotes=quotes, entry=entry)
+
+
+def _best(nominees: list[Nominee]) -> list[Win]:
+    best: dict[str, Win] = {}
+    for nominee in sorted(nominees, key=lambda each: (-each.win.speedup, each.fact.order)):
+        if not nominee.fact.retracted_by:
+            best.setdefault(nominee.fact.intent, nominee.win)
+    return list(best.values())[:WINS]

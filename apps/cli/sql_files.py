@@ -1,3 +1,243 @@
-from .session import group
+"""`sql validate`, `sql import`, `sql export` and `sql session new`."""
+
+import os
+import re
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ...bus.settling import settle
+from ...client.reading import read_text
+from ...contracts.access import KB
+from ...contracts.base import Json, short_hash, validate
+from ...contracts.errors import Refused
+from ...contracts.sql_artifacts.nomination import Nomination
+from ...contracts.sql_outcome import SqlOutcome
+from ...contracts.telling import title
+from ...contracts.text import clip, plural
+from .kb_files import Folder, write_tree
+from .session import Session, command, group
+
+if TYPE_CHECKING:
+    from ...sql.artifacts import Fault
 
 app = group("")
+sessions = group("The analyst's review of a batch of outcomes.")
+app.add_typer(sessions, name="session")
+
+SUFFIXES = (".json", ".jsonl", ".ndjson", ".md")
+WARNINGS = 10
+
+Paths = Annotated[list[str] | None, typer.Argument(metavar="PATH…", help="Files or folders.")]
+Strict = Annotated[bool, typer.Option("--strict", help="Take warnings for errors.")]
+Dialect = Annotated[
+    str | None,
+    typer.Option(metavar="D", help="For records that name none and lie in no folder of one."),
+]
+
+
+@command(app, "validate")
+async def validate_files(
+    session: Session,
+    paths: Annotated[list[str], typer.Argument(metavar="PATH…", help="Files or folders.")],
+    strict: Strict = False,
+    dialect: Dialect = None,
+) -> None:
+    """Check artifacts against every rule and reference, and report all faults at once."""
+    from ...client.sql_import import KINDS
+    from ...sql.artifacts import load
+
+    files, unread = _read(paths)
+    loaded = load(files, dialect=dialect, strict=strict)
+    faults = _placed([*unread, *loaded.faults])
+    valid = Counter(KINDS[type(artifact)] for artifact in loaded.artifacts)
+    lines = [*_listed(faults), f"Valid: {_kinds(valid)}. {_tally(faults)}."]
+    session.show(_document(session, faults) | {"valid": valid}, "\n".join(lines))
+
+
+@command(app, "import")
+async def import_artifacts(
+    session: Session,
+    paths: Paths = None,
+    strict: Strict = False,
+    starter: Annotated[
+        bool, typer.Option("--starter", help="Also the profiles and rules that lorebus ships.")
+    ] = False,
+    dialect: Dialect = None,
+) -> None:
+    """Send outcomes and observations to the ledger, and propose the rest in one case."""
+    from ...client.sql_import import Imported, import_files
+    from ...client.sql_knowledge import STARTER
+    from ...sql.artifacts import load
+
+    paths = [*(paths or ()), *([str(STARTER)] if starter else ())]
+    if not paths:
+        raise typer.BadParameter("give a file, a folder or --starter")
+    files, unread = _read(paths)
+    if unread:
+        done = Imported(unread + load(files, dialect=dialect, strict=strict).faults)
+    else:
+        # Importing the same place again joins the case that still waits for it.
+        bundle = f"import-{short_hash(sorted(str(Path(path).resolve()) for path in paths))}"
+        async with session.connect() as bus:
+            done = await import_files(bus, files, bundle, dialect=dialect, strict=strict)
+    faults = _placed(done.faults + done.refused)
+    lines = _listed(faults, WARNINGS)
+    if any(fault.severity == "error" for fault in done.faults):
+        lines.append(f"{_tally(faults)}. Nothing was imported.")
+    else:
+        lines.append(f"New: {_kinds(done.new)}.")
+        lines += [f"Already here: {_kinds(done.known)}."] if done.known else []
+    lines += [
+        f"{title(entry)} is {entry.status}: {'; '.join(entry.reasons)}"
+        for entry in done.entries
+        if entry.status != "active" and not entry.case and entry.state != "refuted"
+    ]
+    cases = Counter(entry.case for entry in done.entries if entry.case)
+    lines += [
+        f"{plural(count, 'entry waits', 'entries wait')} for a human: lorebus approve {case}"
+        for case, count in cases.items()
+    ]
+    entries = [
+        entry.model_dump(include={"kb_id", "kb_type", "version", "status", "reasons", "case"})
+        | {"name": entry.name}
+        for entry in done.entries
+    ]
+    result = {"new": done.new, "known": done.known, "entries": entries, "cases": list(cases)}
+    session.show(_document(session, faults) | result, "\n".join(lines))
+
+
+@command(app, "export")
+async def export_artifacts(session: Session, folder: Folder) -> None:
+    """Write the active artifacts, the outcomes and the observations to their folders."""
+    from ...client.sql_import import observations, outcomes, stored
+    from ...sql.artifacts import export
+
+    async with session.connect() as bus:
+        active = [each.artifact for each in await stored(bus, "active", await settle(bus))]
+        standing, _ = await outcomes(bus)
+        files = export([*active, *standing, *await observations(bus)])
+    write_tree(folder, files)
+    session.show({"files": sorted(files)}, f"Wrote {plural(len(files), 'file')} to {folder}")
+
+
+@command(sessions, "new")
+async def new_session(
+    session: Session,
+    paths: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[PATH…]", help="The batch. By default, the ledger's outcomes."),
+    ] = None,
+    run: Annotated[str | None, typer.Option(metavar="ID", help="Only this run.")] = None,
+    dialect: Annotated[str | None, typer.Option(metavar="D", help="Only this dialect.")] = None,
+    into: Annotated[Path, typer.Option(metavar="DIR", help="Your artifacts' folder.")] = Path(),
+) -> None:
+    """Draft an analysis session, with its summary and its evidence tables filled in."""
+    from ...client.sql_import import of, outcomes, stored
+    from ...sql.artifacts import dialect_of, draft_session, load
+
+    only = dialect and dialect_of(dialect)
+    files, unread = _read(paths or [])
+    loaded = load(files, dialect=only)
+    if errors := _placed([f for f in unread + loaded.faults if f.severity == "error"]):
+        raise Refused("\n".join(["the batch has errors:", *_listed(errors)]))
+    async with session.connect() as bus:
+        head = await settle(bus)
+        versions = await stored(bus, "all", head)
+        batch = of(SqlOutcome, loaded.artifacts) if paths else (await outcomes(bus))[0]
+        query = {"kb_type": "nomination", "status": "proposed", "min_seq": head}
+        nominated = [e["payload"] for e in await bus.ask_all(KB, "query", query)]
+        analyst = bus.login.name
+    batch = [r for r in batch if run in (None, r.base.run_id) and only in (None, r.base.dialect)]
+    source = ", ".join(paths or ["the ledger"]) + (f", run {run}" if run else "")
+    if not batch:
+        raise Refused(f"there is no SQL outcome in {clip(source, 200)}; name a batch that has some")
+    folder = into / "data" / "analysis_sessions" / batch[0].base.dialect
+    # The first profile is the one whose version the session starts from.
+    known = [v.artifact for v in versions if v.entry and v.entry.status == "active"]
+    known += [v.artifact for v in versions if v.entry and v.entry.status == "proposed"]
+    taken = [v.entry.name for v in versions if v.entry]
+    taken += [f"{path.name} {read_text(path)}" for path in folder.glob("*.md")]
+    name, text = draft_session(
+        batch,
+        source=source,
+        today=date.today(),
+        analyst=analyst,
+        known=[*loaded.artifacts, *known],
+        nominations=[validate(Nomination, each) for each in nominated if "wins" in each],
+        drafts=" ".join(taken),
+    )
+    write_tree(folder, {f"{name}.md": text})
+    file = str(folder / f"{name}.md")
+    told = f"Drafted {file} from {plural(len(batch), 'outcome')}. Replace each TODO, then run:"
+    then = shlex.join(["lorebus", "sql", "import", file, *(paths or ())])
+    session.show({"id": name, "file": file, "outcomes": len(batch)}, f"{told}\n  {then}")
+
+
+def _read(paths: Sequence[str]) -> "tuple[list[tuple[str, str]], list[Fault]]":
+    """Each file's text under its whole path, since its folders say what it is; and the failures."""
+    from ...sql.artifacts import Fault
+
+    files: dict[str, str] = {}
+    faults: list[Fault] = []
+    for given in paths:
+        found = list(_walk(Path(given))) if Path(given).is_dir() else [Path(given)]
+        if not found:
+            faults.append(Fault(given, 1, "", f"holds no {', '.join(SUFFIXES)} file; name another"))
+        for path in found:
+            try:
+                files[os.path.abspath(path)] = read_text(str(path))  # noqa: PTH100
+            except Refused as refusal:
+                faults.append(Fault(str(path), 1, "", str(refusal).removeprefix(f"{path}: ")))
+    return list(files.items()), faults
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    for path in sorted(folder.rglob("*")):
+        hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
+        if path.suffix.lower() in SUFFIXES and not hidden and not path.is_dir():
+            yield path
+
+
+def _placed(faults: "list[Fault]") -> "list[Fault]":
+    """With the paths below the current folder made short again."""
+    here = os.path.join(Path.cwd(), "")  # noqa: PTH118
+    return [replace(fault, file=fault.file.removeprefix(here)) for fault in faults]
+
+
+def _listed(faults: "list[Fault]", most: int | None = None) -> list[str]:
+    """Each warning once, with how often it recurs, and then every error."""
+    groups: dict[tuple[str, str], list[Fault]] = {}
+    for fault in faults:
+        if fault.severity == "warning":
+            groups.setdefault((re.sub(r"\.\d+", "", fault.field), fault.message), []).append(fault)
+    lines = [
+        f"{first}{f' (and {len(rest):,} more like it)' if rest else ''}"
+        for first, *rest in groups.values()
+    ]
+    if most and len(lines) > most:
+        lines[most:] = [f"… and {len(lines) - most} more kinds of warning: lorebus sql validate"]
+    return lines + [str(fault) for fault in faults if fault.severity == "error"]
+
+
+def _tally(faults: "list[Fault]") -> str:
+    counts = Counter(fault.severity for fault in faults)
+    return f"{plural(counts['error'], 'error')}, {plural(counts['warning'], 'warning')}"
+
+
+def _kinds(counts: Counter[str]) -> str:
+    return ", ".join(plural(n, kind.replace("_", " ")) for kind, n in counts.items()) or "nothing"
+
+
+def _document(session: Session, faults: "list[Fault]") -> Json:
+    """The faults as JSON. An error among them fails the command."""
+    ok = all(fault.severity != "error" for fault in faults)
+    if not ok:
+        session.fail()
+    return {"ok": ok, "faults": [asdict(fault) for fault in faults]}

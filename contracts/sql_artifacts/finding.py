@@ -1,12 +1,13 @@
 """A claim about the engine, drawn from scanner observations and reviewed by a human."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AliasChoices, Field, NonNegativeInt
 
 from ..base import Record
 from ..fields import Id, Label, Strings, Time, spelled
 from ..sql_outcome import Dialect
+from .observation import Flags
 from .words import Confidence, Text
 
 CATEGORIES = (
@@ -20,6 +21,16 @@ CATEGORIES = (
     "interaction",
     "config_sensitivity",
 )
+
+
+Effect = Literal["faster", "slower"]
+
+
+class Basis(Record):
+    """What a finding's counts are counts of, so that they can be checked."""
+
+    flags: Flags
+    effect: Effect
 
 
 class EngineSpecific(Record):
@@ -50,3 +61,4 @@ class ScannerFinding(Record):
     implication: Text
     engine_specific: EngineSpecific | None = None
     metadata: Extraction | None = None
+    basis: Basis | None = None

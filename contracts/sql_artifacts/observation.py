@@ -22,6 +22,9 @@ def _switch(value: object) -> object:
     return words.get(str(value).strip().lower(), value)
 
 
+Flags = dict[Annotated[str, spelled()], Annotated[Label, BeforeValidator(_switch)]]
+
+
 def category_of(flags: Iterable[str]) -> str:
     """The planner area that the flags steer; `compound` where they steer several."""
     names = set(flags)
@@ -35,7 +38,7 @@ def combo_name_of(flags: Iterable[str]) -> str:
 
 class ScannerObservation(Record):
     query_id: Id
-    flags: dict[Annotated[str, spelled()], Annotated[Label, BeforeValidator(_switch)]]
+    flags: Flags
     source: Annotated[Literal["explore", "scan", "explore+scan", "stacking"], spelled()]
     category: Annotated[Label, spelled()]
     combo_name: str

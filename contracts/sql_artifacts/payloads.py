@@ -13,6 +13,7 @@ from ..payloads import Applicability, Payload
 from ..text import clip
 from .example import GoldExample
 from .finding import ScannerFinding
+from .nomination import Nomination
 from .profile import EngineProfile
 from .rule import DetectionRule
 from .session import AnalysisSession, Finding
@@ -86,4 +87,6 @@ KEPT: dict[str, type[Kept[Any]]] = {
     "gold_example": KeptExample,
     "scanner_finding": KeptScannerFinding,
 }
-SQL_PAYLOADS: dict[str, type[Payload]] = {**KEPT}
+"""In the order in which they are proposed: what is referred to comes first."""
+
+SQL_PAYLOADS: dict[str, type[Payload]] = {**KEPT, "nomination": Nomination}

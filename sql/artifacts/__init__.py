@@ -7,9 +7,9 @@ from .actions import Changes, apply_session
 from .check import check
 from .draft import draft_session
 from .entry import Artifact, Fault, Found
-from .export import export
+from .export import distinct, export
 from .layouts import to_markdown
-from .load import Loaded, load
+from .load import Loaded, dialect_of, load, migrated
 
 __all__ = [
     "Artifact",
@@ -19,8 +19,11 @@ __all__ = [
     "Loaded",
     "apply_session",
     "check",
+    "dialect_of",
+    "distinct",
     "draft_session",
     "export",
     "load",
+    "migrated",
     "to_markdown",
 ]

@@ -17,7 +17,6 @@ from ...contracts.sql_outcome import SqlOutcome, query_intent
 from ...contracts.text import clip
 from .check import check
 from .draft import cite, speedup_of, transform_of, worker_of
-from .entry import Artifact
 from .migrate import status_of
 from .paths import get, put
 
@@ -47,13 +46,23 @@ class Changes:
 
 
 def apply_session(
-    session: AnalysisSession, profile: EngineProfile, outcomes: Sequence[SqlOutcome]
+    session: AnalysisSession,
+    profile: EngineProfile | None,
+    outcomes: Sequence[SqlOutcome],
+    promoted: Iterable[GoldExample] = (),
 ) -> Changes:
-    """What the actions ask for, all or nothing. Applying a session twice adds nothing."""
-    if profile.dialect != session.dialect:
-        raise Refused(f"{session.id} is about {session.dialect}; give that dialect's profile")
-    _refuse(session, _errors([session], []))
-    data, again = profile.dump(), session.id in (profile.analysis_sessions or ())
+    """What the actions of a checked session ask for, all or nothing.
+
+    What is done is not done again, so that later edits stand: a profile that lists the session is
+    left as it is, and so is an example among the `promoted` that the session made.
+    """
+    data = profile.dump() if profile else {}
+    applied = session.id in (data.get("analysis_sessions") or ())
+    done = {
+        query_intent(example.query_id or "")
+        for example in promoted
+        if (example.provenance.analysis_session or "").upper() == session.id
+    }
     findings = {finding.id: finding for finding in session.findings}
     examples: list[GoldExample] = []
     faults: list[str] = []
@@ -61,32 +70,32 @@ def apply_session(
     for action in sorted(session.actions, key=lambda action: action.type != "new_gap"):
         try:
             if action.type == "promote_example":
-                examples.append(_promote(session, action, outcomes))
+                if query_intent(action.query or "") not in done:
+                    examples.append(_promote(session, action, outcomes))
+            elif action.type == "no_action" or applied:
+                continue
+            elif profile is None:
+                raise Refused(
+                    f"there is no {session.dialect} profile; import one, or add --starter"
+                )
             elif action.type == "update_gap":
                 _update_gap(data["gaps"], action)
-            elif action.type != "no_action":
-                _add(data, action, findings[action.finding], again)
+            else:
+                _add(data, action, findings[action.finding])
         except Refused as error:
             faults.append(f"{action.type} for {action.finding}: {error}")
     changed = None
-    if data != profile.dump():
+    if profile and data != profile.dump():
         data["profile_version"] = session.summary.version_after
         data["last_validated"] = session.date
         _extend(data, "analysis_sessions", [session.id])
         changed = validate(EngineProfile, data)
     made = [changed, *examples] if changed else examples
-    _refuse(session, faults + _errors(made, [profile, session]))
-    return Changes(changed, examples)
-
-
-def _errors(artifacts: Iterable[Artifact], known: list[Artifact]) -> list[str]:
-    faults = check(artifacts, known=known)
-    return [f"{f.file}: {f.field}: {f.message}" for f in faults if f.severity == "error"]
-
-
-def _refuse(session: AnalysisSession, faults: list[str]) -> None:
+    found = check(made, [profile, session] if profile else [session])
+    faults += [f"{f.file}: {f.field}: {f.message}" for f in found if f.severity == "error"]
     if faults:
         raise Refused("\n  ".join([f"{clip(session.id, 40)} cannot be applied:", *faults]))
+    return Changes(changed, examples)
 
 
 def _extend(data: Json, name: str, lines: Iterable[str]) -> None:
@@ -108,12 +117,11 @@ def _update_gap(gaps: list[Json], action: Action) -> None:
         _extend(gap, side or "field_notes", [text])
 
 
-def _add(data: Json, action: Action, finding: Finding, again: bool) -> None:
+def _add(data: Json, action: Action, finding: Finding) -> None:
     members = data["gaps" if action.type == "new_gap" else "strengths"]
     if any(member["id"] == action.entry for member in members):
-        if not again:
-            raise Refused(f"the profile already has {action.entry}; choose another id")
-    elif action.type == "new_strength":
+        raise Refused(f"the profile already has {action.entry}; choose another id")
+    if action.type == "new_strength":
         note = action.note or action.profile_text
         members.append({"id": action.entry, "summary": action.summary, "field_note": note})
     else:
@@ -144,7 +152,7 @@ def _promote(session: AnalysisSession, action: Action, batch: Sequence[SqlOutcom
     stated = read[0] if read else 0
     row = min(own, key=lambda row: abs(speedup_of(row) - stated), default=None)
     if row is None or abs(speedup_of(row) - stated) > 0.05:
-        choices = ", ".join(map(cite, wins[:5])) or "none for this query"
+        choices = ", ".join(map(cite, wins[:5])) or "none for this query; import the batch too"
         raise Refused(f"no win in the batch has that query, worker and speedup; it has {choices}")
     original = row.base.original_sql or action.original_sql
     if not original or not (row.opt and row.opt.optimized_sql):

@@ -1,7 +1,8 @@
 """Every rule and every reference, over a set of artifacts, with all faults at once.
 
-A profile in the set stands in place of a known one. A reference that leads nowhere is an error,
-or a warning where there is nothing to look it up in, as when one file is checked alone.
+A profile in the set stands in place of a known one, and has the gaps that the set's sessions add.
+A reference that leads nowhere is an error, or a warning where there is nothing to look it up in,
+as when one file is checked alone.
 """
 
 import re
@@ -17,7 +18,7 @@ from ...contracts.sql_artifacts.session import AnalysisSession, Finding
 from ...contracts.sql_outcome import KNOWN_TRANSFORMS, SqlOutcome
 from ...contracts.text import clip, fold, plural
 from .entry import IDENTITY, Artifact, Entry, Fault
-from .paths import select
+from .paths import get, select
 from .rules import RULES, Weight
 
 _GAP_REFERENCES: dict[type[Artifact], str] = {
@@ -35,13 +36,11 @@ _TRANSFORMS: dict[type[Artifact], str] = {
 }
 
 
-def check(
-    artifacts: Iterable[Artifact], *, known: Iterable[Artifact] = (), strict: bool = False
-) -> list[Fault]:
-    """The faults of artifacts that came from no file. `load` does the same for files."""
+def check(artifacts: Iterable[Artifact], known: Iterable[Artifact] | None = None) -> list[Fault]:
+    """The faults of artifacts that came from no file. `known`, if given, is all that exists."""
     entries = [Entry.of(artifact) for artifact in artifacts]
     notes = check_entries(entries, known)
-    return graded((fault for entry in entries for fault in entry.faults), strict) + notes
+    return [fault for entry in entries for fault in entry.faults] + notes
 
 
 def graded(faults: Iterable[Fault], strict: bool) -> list[Fault]:
@@ -50,9 +49,9 @@ def graded(faults: Iterable[Fault], strict: bool) -> list[Fault]:
     return [replace(fault, severity="error") for fault in ordered] if strict else ordered
 
 
-def check_entries(entries: list[Entry], known: Iterable[Artifact]) -> list[Fault]:
+def check_entries(entries: list[Entry], known: Iterable[Artifact] | None) -> list[Fault]:
     """Note each entry's faults on it. What comes back concerns the set, and refuses nothing."""
-    others = [Entry.of(a) for a in known if isinstance(a, EngineProfile | AnalysisSession)]
+    others = [Entry.of(a) for a in known or () if isinstance(a, EngineProfile | AnalysisSession)]
     gaps: dict[str | None, set[str]] = {}
     sessions: dict[str, str | None] = {}
     for entry in others + entries:
@@ -61,10 +60,17 @@ def check_entries(entries: list[Entry], known: Iterable[Artifact]) -> list[Fault
         elif entry.model is AnalysisSession:
             sessions[str(entry.data.get("id")).upper()] = entry.dialect
     for entry in entries:
+        if entry.model is AnalysisSession and entry.dialect in gaps:
+            gaps[entry.dialect] |= {
+                str(get(action, "entry"))
+                for _, action in select(entry.data, "actions.*")
+                if get(action, "type") == "new_gap"
+            }
+    for entry in entries:
         for rule in RULES[entry.model]:
             for breach in rule(entry):
                 _note(entry, *breach)
-        _references(entry, gaps, sessions)
+        _references(entry, gaps, sessions, closed=known is not None)
     _rivals(entries)
     return _unknown_transforms(entries)
 
@@ -80,14 +86,16 @@ def _cited(entry: Entry, table: dict[type[Artifact], str]) -> list[tuple[str, st
 
 
 def _references(
-    entry: Entry, gaps: dict[str | None, set[str]], sessions: dict[str, str | None]
+    entry: Entry, gaps: dict[str | None, set[str]], sessions: dict[str, str | None], *, closed: bool
 ) -> None:
     dialect = entry.dialect
     own = gaps.get(dialect) if dialect or not gaps else set[str]().union(*gaps.values())
     for path, name in _cited(entry, _GAP_REFERENCES):
         if entry.model is Finding and re.match(r"(?i)\W*none\b", name):
             continue
-        if own is None:
+        if own is None and closed:
+            _note(entry, path, "needs its dialect's profile; import one", "lapse")
+        elif own is None:
             entry.warn(path, "cannot be checked without its dialect's profile; give that too")
         elif name not in own:
             near = get_close_matches(name.upper(), sorted(own), n=1, cutoff=0.8)
@@ -95,7 +103,7 @@ def _references(
             _note(entry, path, f"{clip(name, 60)} is no gap of the profile; {cure}", "lapse")
     for path, name in _cited(entry, _SESSION_REFERENCES):
         if name.upper() not in sessions:
-            alone = own is None and dialect not in sessions.values()
+            alone = not closed and own is None and dialect not in sessions.values()
             message = f"{clip(name, 60)} is no known session; give its file too, or mend the id"
             entry.fault(path, message, "warning" if alone else "error")
 

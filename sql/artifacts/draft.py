@@ -5,11 +5,13 @@ and enters no count or record of measured speedups.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from datetime import date
 
 from ...contracts.base import Json
 from ...contracts.errors import Refused
+from ...contracts.sql_artifacts.example import GoldExample
+from ...contracts.sql_artifacts.nomination import Nomination
 from ...contracts.sql_artifacts.profile import EngineProfile
 from ...contracts.sql_artifacts.session import SHORT, AnalysisSession, Finding
 from ...contracts.sql_artifacts.words import write_speedup
@@ -23,6 +25,7 @@ _DRAFTED_FINDINGS = 3
 _ROWS_A_SIDE = 6
 _GUIDE = """
 <!-- Replace every TODO. Add or delete findings freely; each needs an action.
+An action that is partly filled in is the curator's nomination: finish it or delete it.
 Below its type, an action takes these fields, each written as **Label**: value.
   update_gap       Entry (the gap's id), then Profile text, or any field of new_gap
   new_gap          Entry, Priority, What, Why, Hunt; optional lists: Won, Lost, Rules
@@ -38,6 +41,12 @@ _FINDING_BLANKS = {
     "mechanism": "what the optimizer does inside that explains this",
     "confidence": "high, medium or low",
     "confidence_rationale": "why you are that sure",
+}
+_EXPLANATION_BLANKS = {
+    "what": "what the rewrite does",
+    "why": "why that is faster",
+    "when": "when to try it",
+    "when_not": "when not to, with a query and its regression, as in Q7: 0.6x",
 }
 _BOUNDARY_BLANKS = {
     "applies_when": "a condition",
@@ -83,13 +92,17 @@ def draft_session(
     source: str,
     today: date,
     analyst: str | None = None,
-    benchmark: str | None = None,
-    known: Iterable[Artifact] = (),
+    known: Sequence[Artifact] = (),
+    nominations: Iterable[Nomination] = (),
+    drafts: str = "",
 ) -> tuple[str, str]:
-    """A new session's id and Markdown. What is `known` gives the next ids and the version."""
+    """A new session's id and Markdown.
+
+    Its ids follow those that are `known`, and those in the text of earlier `drafts`.
+    """
     dialects = {row.base.dialect for row in outcomes}
     if len(dialects) != 1:
-        raise Refused("a session reviews the outcomes of one dialect; give a batch of just one")
+        raise Refused("a session reviews the outcomes of one dialect; pick one with --dialect")
     (dialect,) = dialects
     own = [a for a in known if isinstance(a, EngineProfile | AnalysisSession | Finding)]
     own = [a for a in own if a.dialect == dialect]
@@ -97,16 +110,21 @@ def draft_session(
     sessions = [a for a in own if isinstance(a, AnalysisSession)]
     earlier = [a for a in own if isinstance(a, Finding)] + [f for s in sessions for f in s.findings]
     taken = [s.id for s in sessions] + ((profile and profile.analysis_sessions) or [])
+    taken += re.findall(rf"AS-{SHORT[dialect]}-\d+", drafts)
+    numbered = [f.id for f in earlier] + re.findall(rf"F-{SHORT[dialect]}-\d+", drafts)
     session_id = f"AS-{SHORT[dialect]}-{_next_number(taken):03}"
     evidence = [row for row in outcomes if row.is_evidence]
-    findings = [
-        {"id": f"F-{SHORT[dialect]}-{number:03}", **_draft_finding(rows)}
-        for number, rows in enumerate(_notable(evidence), _next_number(f.id for f in earlier))
-    ]
+    nominated = _open(nominations, evidence, known)
+    findings: list[Json] = []
+    actions: list[Json] = []
+    for number, rows in enumerate(_notable(evidence, nominated), _next_number(numbered)):
+        name = f"F-{SHORT[dialect]}-{number:03}"
+        findings.append({"id": name, **_draft_finding(rows)})
+        drafted = _draft_actions(nominated.get(transform_of(rows[0])), profile)
+        actions += [{"finding": name, **action} for action in drafted]
     before, stamp = (profile and profile.profile_version) or "none", f"{today:%Y.%m.%d}"
     benchmarks = {row.base.benchmark for row in outcomes}
-    benchmark = benchmark or (benchmarks.pop() if len(benchmarks) == 1 else None)
-    kinds = Blank("update_gap, new_gap, new_strength, promote_example or no_action")
+    benchmark = benchmarks.pop() if len(benchmarks) == 1 else None
     counts = "gaps_updated gaps_proposed strengths_added examples_promoted rules_changed"
     data = {
         "id": session_id,
@@ -118,7 +136,7 @@ def draft_session(
         "entries_reviewed": len(outcomes),
         "batch": {"total": len(outcomes), **_batch(evidence)},
         "findings": findings,
-        "actions": [{"finding": finding["id"], "type": kinds} for finding in findings],
+        "actions": actions,
         "summary": {
             "findings": len(findings),
             **dict.fromkeys(counts.split(), Blank("how many")),
@@ -146,8 +164,44 @@ def _batch(rows: list[SqlOutcome]) -> Json:
     }
 
 
-def _notable(rows: list[SqlOutcome]) -> list[list[SqlOutcome]]:
-    """The rows of the transforms that won or regressed on the most queries."""
+def _open(
+    nominations: Iterable[Nomination], rows: list[SqlOutcome], known: Sequence[Artifact]
+) -> dict[str, Nomination]:
+    """By transform, the nominations whose best win is in the batch and is no gold example yet."""
+    examples = {a.optimized_sql for a in known if isinstance(a, GoldExample)}
+    wins = {
+        (row.base.dialect, transform_of(row), row.base.query_id, speedup_of(row))
+        for row in rows
+        if row.opt and row.opt.optimized_sql not in examples
+    }
+    return {
+        each.name: each
+        for each in nominations
+        if each.wins and (each.dialect, each.name, each.wins[0].query, each.wins[0].speedup) in wins
+    }
+
+
+def _draft_actions(nomination: Nomination | None, profile: EngineProfile | None) -> list[Json]:
+    if nomination is None:
+        return [{"type": Blank("update_gap, new_gap, new_strength, promote_example or no_action")}]
+    best = nomination.wins[0]
+    promotion = {
+        "type": "promote_example",
+        "query": best.query,
+        "worker": "none" if best.worker is None else f"W{best.worker}",
+        "speedup": write_speedup(best.speedup),
+        **{name: Blank(hint) for name, hint in _EXPLANATION_BLANKS.items()},
+    }
+    if not (profile and profile.gaps):
+        return [promotion]
+    gaps = " or ".join(gap.id for gap in profile.gaps)
+    won = [f"{w.query}: {write_speedup(w.speedup)} — {nomination.name}" for w in nomination.wins]
+    entry = Blank(f"the gap that these wins show: {gaps}")
+    return [promotion | {"entry": entry}, {"type": "update_gap", "entry": entry, "won": won}]
+
+
+def _notable(rows: list[SqlOutcome], nominated: Container[str]) -> list[list[SqlOutcome]]:
+    """The rows of the nominated transforms, then of those that moved the most queries."""
     if not rows:
         raise Refused("no outcome in the batch is evidence; give rewrites that change their query")
     groups: dict[str, list[SqlOutcome]] = {}
@@ -158,7 +212,9 @@ def _notable(rows: list[SqlOutcome]) -> list[list[SqlOutcome]]:
         decided = (row for row in groups[name] if row.outcome.status in ("WIN", "REGRESSION"))
         return len({query_intent(row.base.query_id) for row in decided})
 
-    first, *others = sorted(groups, key=lambda name: (name == "unknown", -moved(name), name))
+    first, *others = sorted(
+        groups, key=lambda n: (n not in nominated, n == "unknown", -moved(n), n)
+    )
     return [groups[name] for name in [first, *filter(moved, others)][:_DRAFTED_FINDINGS]]
 
 

@@ -53,6 +53,8 @@ def export(artifacts: Iterable[Artifact]) -> dict[str, str]:
             path = f"{folder}/{slug}-{short_hash(name, length=10)}{suffix}"
         taken.add(path.lower())
         files[path] = _text(path, members)
+        if isinstance(members[0], EngineProfile):
+            files[f"{path.removesuffix(suffix)}.md"] = to_markdown(members[0])
     return files
 
 

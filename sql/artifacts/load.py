@@ -77,15 +77,14 @@ def load(
     files: Iterable[tuple[str, str]],
     *,
     dialect: str | None = None,
-    known: Iterable[Artifact] = (),
+    known: Iterable[Artifact] | None = None,
     strict: bool = False,
 ) -> Loaded:
-    """Read and check a set of files. References may also lead to what is `known`.
+    """Read and check a set of files. `known`, if given, is all else that references may lead to.
 
     `dialect` serves a record that names none and lies in no dialect's folder.
     """
-    if dialect and not dialect_named(dialect):
-        raise Refused(f"{clip(dialect, 40)!r} is no dialect; use duckdb or postgresql")
+    dialect = dialect and dialect_of(dialect)
     read = list(chain.from_iterable(_read(file, text) for file, text in files))
     entries = [entry for entry in read if isinstance(entry, Entry)]
     for entry in entries:
@@ -101,6 +100,19 @@ def load(
     ]
     faults = chain.from_iterable(e.faults if isinstance(e, Entry) else [e] for e in read)
     return Loaded(distinct(found), graded(faults, strict) + notes)
+
+
+def dialect_of(word: str) -> str:
+    if dialect := dialect_named(word):
+        return dialect
+    raise Refused(f"{clip(word, 40)!r} is no dialect; use duckdb or postgresql")
+
+
+def migrated(outcome: Json) -> SqlOutcome:
+    """An outcome of the ledger in the form that `load` would give it."""
+    entry = Entry(SqlOutcome, "", outcome, {})
+    MIGRATIONS[SqlOutcome](entry)
+    return SqlOutcome.model_validate(entry.data)
 
 
 def _path(file: str) -> PurePosixPath:

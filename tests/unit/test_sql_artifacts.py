@@ -341,7 +341,7 @@ def test_an_export_loads_to_the_same_artifacts_and_is_byte_stable():
     again = load(files.items())
     assert again.ok and bag(again.artifacts) == bag(artifacts)
     assert export(reversed(again.artifacts)) == files
-    assert KB.keys() - files.keys() == {name_of("postgresql.md")}
+    assert KB.keys() <= files.keys()
     assert "examples/postgresql/regressions/slower.json" in files
 
 
@@ -411,7 +411,7 @@ def test_actions_change_the_profile_and_promote_an_example_once():
     assert profile.strengths[-1].id == "FAST_FILTER_CLAUSE"
     assert (profile.profile_version, profile.analysis_sessions) == ("2026.03.02-v1", [session.id])
     assert (example.id, example.outcome.speedup) == ("q2_single_pass_aggregation", 6.5)
-    assert check([profile, example, session], strict=True) == []
+    assert check([profile, example, session], []) == []
     assert apply_session(session, profile, of(SqlOutcome)).profile is None
 
 

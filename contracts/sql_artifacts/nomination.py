@@ -1,0 +1,41 @@
+"""The curator's pick of a transform's best wins, for an analyst to explain and promote.
+
+A nomination never goes live. Its content is only the transform, so a better win changes its
+annotation `wins` and makes no new version.
+"""
+
+from ..base import Model, short_hash
+from ..fields import Id
+from ..payloads import Payload
+from ..sql_outcome import Dialect, SqlOutcome
+
+STRONG = 2.0
+
+
+class Win(Model):
+    seq: int
+    query: str
+    worker: int | None = None
+    speedup: float
+
+
+class Nomination(Payload):
+    substance = ("dialect", "name")
+
+    dialect: Dialect
+    name: Id
+    """The transform."""
+    wins: list[Win] = []
+    """On distinct queries, best first. The first is the gold example, and all are gap evidence."""
+
+    def slot(self) -> str:
+        return short_hash(self.dialect, self.name)
+
+
+def is_strong(row: SqlOutcome) -> bool:
+    """A large measured win that has both texts, and whose rows were compared and matched."""
+    checks = row.outcome.validation
+    verified = checks and checks.rows_match and checks.confidence != "zero_row_unverified"
+    whole = row.base.original_sql and row.opt and row.opt.optimized_sql
+    won = row.status == "success" and row.measured and (row.outcome.speedup or 0) >= STRONG
+    return bool(won and verified and whole and row.is_evidence)
