@@ -12,10 +12,14 @@ from .fields import Id, KbId, Strings, Time, spelled
 from .outcome import GENERAL
 from .payloads import Payload
 from .text import fold
-from .topics import topic
 
 KbType = Annotated[str, AfterValidator(check_type)]
 EntryStatus = Annotated[Literal["proposed", "active", "rejected", "deprecated"], spelled()]
+
+
+class Elsewhere(Record):
+    trials: int
+    rate: float
 
 
 class Evidence(Record):
@@ -29,6 +33,10 @@ class Evidence(Record):
     rate: float | None = None
     interval: tuple[float, float] | None = None
     scope_rate: float | None = None
+    elsewhere: Elsewhere | None = None
+    """For an entry with a condition, the record where that does not hold."""
+    sampled: bool | None = None
+    """Whether there were so many trials that these figures count a sample."""
     median_gain: float | None = None
     rescued_timeouts: int | None = None
     publishers: int | None = None
@@ -71,6 +79,17 @@ class Entry(Record):
         return [fold(scope) for scope in applicability.get("intent_types") or ()]
 
     @property
+    def condition(self) -> str | None:
+        applicability: Json = self.payload.get("applicability") or {}
+        return applicability.get("condition")
+
+    @property
+    def model_written(self) -> list[str]:
+        """The fields of the payload in which a model had a hand."""
+        mark: Json = self.annotations.get("model_written") or {}
+        return [field for field in mark.get("fields", ()) if field in self.annotations]
+
+    @property
     def avoid(self) -> bool:
         """Whether this warns against a way of working, rather than naming an error."""
         return self.kb_type == "failure_mode" and bool(self.payload.get("structure"))
@@ -108,7 +127,7 @@ class Proposal(Record):
         if self.unproven and (self.evidence.ledger_refs or self.kb_type == "policy"):
             raise Refused("unproven: only for an entry that cites no evidence, and never a policy")
         if claims := payload.claims():
-            topics = [topic(scope, *claims[0]) for scope in payload.scopes or [GENERAL]]
+            topics = [payload.topic(scope, claims[0]) for scope in payload.scopes or [GENERAL]]
         else:
             topics = [short_hash(fold(payload.slot()))]
         core = self.kb_type == "pattern" and "core" in map(fold, self.tags)

@@ -3,16 +3,27 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from .base import Json
+from .base import Json, short_hash
 from .causes import root_cause
 from .events import Event
 from .messages import Retraction
 from .outcome import Outcome
+from .predicates import Scalar
 from .sql_outcome import SqlOutcome, read_outcome
 from .tables import ordinal
 from .topics import TopicKind, name_key, topic
 
 RATED = ("success", "failure", "neutral")
+MOST_FEATURES, LONGEST_FEATURE, LARGEST_FEATURE = 100, 80, 1e15
+
+
+@dataclass
+class Traits:
+    """What a condition can test of a task: its features, or the query that will give them."""
+
+    features: dict[str, Scalar] | None = None
+    sql: str = ""
+    dialect: str = ""
 
 
 @dataclass
@@ -29,6 +40,8 @@ class Fact:
     topics: list[str]
     gain: float | None = None
     retracted_by: list[int] = field(default_factory=list[int])
+    traits: str | None = None
+    """A hash of its traits, if it has those and a structure."""
 
     def matches(self, selector: Json) -> bool:
         """Whether the header of a retraction selects this outcome."""
@@ -54,6 +67,7 @@ class Reading:
     outcome: Outcome
     names: dict[str, str]
     """How this outcome spells each of its topics."""
+    traits: Traits | None = None
 
 
 def read_fact(event: Event) -> Reading | None:
@@ -81,7 +95,27 @@ def read_fact(event: Event) -> Reading | None:
     fact = Fact(
         event.seq, event.sender, event.id, run, outcome.intent_id, order, result, list(names), gain
     )
-    return Reading(fact, outcome, names)
+    traits = _traits(record) if result in RATED and outcome.structure else None
+    fact.traits = traits and short_hash(traits.features, traits.sql, traits.dialect)
+    return Reading(fact, outcome, names, traits)
+
+
+def _traits(record: Outcome | SqlOutcome) -> Traits | None:
+    if isinstance(record, SqlOutcome):
+        sql = record.base.original_sql
+        return Traits(sql=sql, dialect=record.base.dialect) if sql else None
+    if record.features is None:
+        return None
+    usable = sorted(pair for pair in record.features.items() if _testable(*pair))
+    return Traits(dict(usable[:MOST_FEATURES]))
+
+
+def _testable(name: str, value: object) -> bool:
+    if not 0 < len(name) <= LONGEST_FEATURE or name != name.strip():
+        return False
+    if isinstance(value, str):
+        return len(value) <= LONGEST_FEATURE
+    return isinstance(value, int | float) and abs(value) <= LARGEST_FEATURE
 
 
 def selector(order: Retraction) -> Json:

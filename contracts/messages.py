@@ -64,6 +64,8 @@ class Extracted(Derived):
     seen_with: list[str] = []
     recoveries: dict[str, int] = {}
     """What succeeded after this failure, with the number of cited intents on which it did."""
+    conditions: dict[str, str] = {}
+    """For a narrowed structure: by entry type, the condition under which it passes that gate."""
 
 
 class Proposing(Derived):

@@ -2,24 +2,37 @@
 
 from typing import Annotated, Any, ClassVar
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from .base import Json, Record
 from .causes import root_cause
+from .conditions import parse_condition
+from .errors import Refused
 from .fields import Id, Label, Strings
 from .outcome import chain
 from .text import fold
-from .topics import TopicKind
+from .topics import TopicKind, narrowed, topic
 
 Claim = tuple[TopicKind, str]
 Title = Annotated[str, Field(min_length=1, max_length=4000, pattern=r"\S")]
+
+
+def _parses(text: str) -> str:
+    try:
+        parse_condition(text)
+    except Refused as error:
+        raise ValueError(str(error)) from None
+    return text
+
+
+Condition = Annotated[str, Field(max_length=2000), AfterValidator(_parses)]
 
 
 class Applicability(Record):
     intent_types: Annotated[Strings, Field(max_length=20)] | None = None
     complexity_range: tuple[float, float] | None = None
     entropy_range: tuple[float, float] | None = None
-    condition: str | None = None
+    condition: Condition | None = None
     """Where it holds, as a condition on a task's features."""
 
 
@@ -34,6 +47,14 @@ class Payload(Record):
     def scopes(self) -> list[str]:
         named = (self.applicability and self.applicability.intent_types) or []
         return sorted({fold(scope) for scope in named} - {""})
+
+    @property
+    def condition(self) -> str | None:
+        return self.applicability and self.applicability.condition
+
+    def topic(self, scope: str, claim: Claim) -> str:
+        key = topic(scope, *claim)
+        return narrowed(key) if self.condition else key
 
     def claims(self) -> list[Claim]:
         """What the outcomes behind this entry might call it, most likely first."""
@@ -112,7 +133,7 @@ class Mitigation(Record):
 
 
 class DetectionHeuristic(Record):
-    condition: str
+    condition: Condition
     confidence: float | None = None
 
 

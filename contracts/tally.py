@@ -7,21 +7,27 @@ not on the order in which they arrived.
 
 import heapq
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import groupby, islice
 from statistics import median
 
+from .access import CURATOR
+from .base import Json, short_hash
 from .counts import UNIT, Counts
+from .entries import content_of
 from .events import Event
-from .facts import RATED, Fact, Reading, read_fact
+from .facts import RATED, Fact, Reading, Traits, read_fact
+from .predicates import Scalar
 from .tables import Tables, ordinal
-from .topics import kind_of, within
+from .topics import kind_of, widened, within
 
 CITED = 20
 RECENT_TRIALS = 30
 LOOK_BACK = 300
 """Citations, recent trials and the median gain come from this many of the latest outcomes."""
+SAMPLED_TRIALS, SAMPLED_ATTEMPTS, SAMPLED_ROWS = 1000, 50, 5000
+"""Conditions are judged on at most so many trials, attempts in each, and attempts in all."""
 
 
 @dataclass
@@ -30,6 +36,27 @@ class Use:
     intent: str
     result: str
     gain: float | None
+
+
+@dataclass
+class Sighting(Use):
+    """An attempt with a structure, on a task whose traits are known."""
+
+    structure: str
+    traits: str
+    sender: str
+    order: str
+    held_out: bool
+
+
+@dataclass
+class Narrowing:
+    """A condition, as a proposal had it. A header cannot hold its text."""
+
+    kb_type: str
+    condition: str
+    topics: list[str]
+    curated: bool
 
 
 @dataclass
@@ -63,19 +90,39 @@ class Tally:
         self._uses = tables.table("uses", Use)
         self._links = tables.table("links", int)
         self._changed = tables.table("changed", bool)
+        self._traits = tables.table("traits", Traits)
+        self._sightings = tables.table("sightings", Sighting)
+        self.narrowings = tables.table("narrowings", Narrowing)
+        """By the content of the entry."""
 
     def apply(self, event: Event) -> Reading | None:
         """Count an outcome, and return how it was read; or apply a retraction."""
         if event.kind == "retraction":
             self.retract(event.seq, event.facts or {})
+        elif event.kind == "proposal":
+            self._note_condition(event)
         if event.kind != "outcome" or not (reading := read_fact(event)):
             return None
+        if (traits := reading.fact.traits) and reading.traits and not self._traits.get(traits):
+            self._traits.put(traits, reading.traits)
         for key, name in reading.names.items():
             if self._totals.get(key) is None:
                 self._totals.put(key, Total(reading.outcome.scope, name, event.seq))
         self._facts.put(ordinal(event.seq), reading.fact)
         self._count(reading.fact, +1, event.seq)
         return reading
+
+    def _note_condition(self, proposal: Event) -> None:
+        facts, entry = proposal.facts or {}, proposal.payload or {"payload": {}}
+        content = content_of(facts["kb_type"], entry["payload"], entry.get("annotations", {}))
+        applicability: Json = content.get("applicability", {})
+        if applicability.get("condition"):
+            earlier = self.narrowings.get(facts["content"])
+            curated = proposal.sender == CURATOR or bool(earlier and earlier.curated)
+            noted = Narrowing(
+                facts["kb_type"], applicability["condition"], facts["topics"], curated
+            )
+            self.narrowings.put(facts["content"], noted)
 
     def retract(self, seq: int, selector: dict[str, object]) -> tuple[int, int]:
         """Take back the selected outcomes, or undo that.
@@ -123,6 +170,47 @@ class Tally:
                 self._uses.delete(f"{key}/{result}/{fact.order}")
             if kind == "cause":
                 self._link(key, fact, sign)
+            elif kind == "structure" and fact.traits:
+                self._sight(key, fact, fact.traits, sign)
+
+    def _sight(self, key: str, fact: Fact, traits: str, sign: int) -> None:
+        # Rows lie in the order of hashes, so the first few are a fair sample however they came.
+        intent, attempt = short_hash(fact.intent, length=16), short_hash(fact.sender, fact.id)
+        use = fact.seq, fact.intent, fact.result, fact.gain
+        sighting = Sighting(*use, key, traits, fact.sender, fact.order, intent[-1] in "01234567")
+        for prefix in (key, within(key, "structured")):
+            row = f"{prefix}{intent}{key[-16:]}/{attempt}"
+            if sign > 0:
+                self._sightings.put(row, sighting)
+            else:
+                self._sightings.delete(row)
+
+    def sightings(self, key: str) -> tuple[list[list[Sighting]], bool]:
+        """A fixed sample of a structure's trials, or a scope's, and whether it is all of them."""
+        trials: list[list[Sighting]] = []
+        start, rows, whole = "", 0, True
+        while True:
+            found = self._sightings.scan(key, start=start)
+            for trial, group in groupby(found, key=lambda row: row[0].rpartition("/")[0]):
+                if len(trials) == SAMPLED_TRIALS or rows >= SAMPLED_ROWS:
+                    return trials, False
+                attempts = [sighting for _, sighting in islice(group, SAMPLED_ATTEMPTS + 1)]
+                trials.append(attempts[:SAMPLED_ATTEMPTS])
+                rows += len(attempts)
+                if len(attempts) > SAMPLED_ATTEMPTS:
+                    start, whole = f"{trial}/~", False
+                    break
+            else:
+                return trials, whole
+
+    def features(
+        self, key: str, of_query: Callable[[Traits], dict[str, Scalar] | None]
+    ) -> dict[str, Scalar]:
+        """The features with this hash. A query is exchanged for its features at the first call."""
+        traits = self._traits.get(key) or Traits({})
+        if traits.features is None:
+            self._traits.put(key, traits := Traits(of_query(traits) or {}))
+        return traits.features or {}
 
     def _link(self, cause: str, fact: Fact, sign: int) -> None:
         for other in fact.topics:
@@ -137,7 +225,8 @@ class Tally:
             yield key
 
     def total(self, key: str) -> Total:
-        return self._totals.get(key) or Total()
+        """A narrowed topic has no total of its own, and gives that of its whole structure."""
+        return self._totals.get(widened(key)) or Total()
 
     def totals(self, prefix: str = "", start: str = "") -> Iterator[tuple[str, Total]]:
         return self._totals.scan(prefix, start=start)
@@ -151,6 +240,7 @@ class Tally:
         return replace(self.total(key).counts, recent=self.latest(key).trials)
 
     def latest(self, key: str) -> Latest:
+        key = widened(key)
         total = self.total(key)
         if total.latest is None:
             total.latest = self._look_back(key)
@@ -192,6 +282,17 @@ class Tally:
         """Every topic on which an intent has had an outcome, also one since retracted."""
         prefix = _intent_key(intent)
         return [key.removeprefix(prefix) for key, _ in self._trials.scan(prefix)]
+
+
+def counted(trials: list[list[Sighting]]) -> Counts:
+    counts = Counts()
+    for trial in trials:
+        results: dict[str, int] = {}
+        for attempt in trial:
+            results[attempt.result] = results.get(attempt.result, 0) + 1
+            _vouch(counts, attempt.result, attempt.sender, +1)
+        _recount(counts, {}, results)
+    return counts
 
 
 def _intent_key(intent: str) -> str:

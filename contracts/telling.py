@@ -21,7 +21,12 @@ def kind(entry: Entry) -> str:
 
 def title(entry: Entry, width: int = 80) -> str:
     where = f" in {clip(', '.join(entry.scopes), 60)}" if entry.scopes else ""
-    return f"{kind(entry)} {quoted(entry.name, width)}{where}"
+    return f"{kind(entry)} {quoted(entry.name, width)}{where}{when(entry)}"
+
+
+def when(entry: Entry) -> str:
+    """An entry's condition, to follow its name."""
+    return f" where {quoted(entry.condition, 200)}" if entry.condition else ""
 
 
 def label(entry: Entry) -> str:
@@ -43,6 +48,9 @@ def figures(entry: Entry, *, brief: bool = False) -> str:
     told += f" against the scope's {counted.scope_rate:.0%}"
     if counted.median_gain and not entry.avoid:
         told += f", median gain {counted.median_gain:.3g}x"
+    if other := counted.elsewhere:
+        told += f"; elsewhere {other.rate:.0%} in {plural(other.trials, 'trial')}"
+        told += " (a sample)" if counted.sampled else ""
     if counted.rescued_timeouts:
         told += f", and {plural(counted.rescued_timeouts, 'rescued timeout')}"
     return told
@@ -58,7 +66,10 @@ def in_full(entry: Entry) -> str:
     lines += [f"  {reason}" for reason in (weight(entry), *entry.reasons)]
     for field, value in entry.payload.items():
         derived = " (derived)" if entry.annotations.get(field) == value else ""
-        lines += [f"  {field}{derived}:", *(f"    > {line}" for line in spread(value))]
+        if field in entry.model_written:
+            derived = f" (model-written, by {quoted(entry.annotations['model_written']['model'])})"
+        if not (derived and field == "model_written"):
+            lines += [f"  {field}{derived}:", *(f"    > {line}" for line in spread(value))]
     return "\n".join(lines)
 
 

@@ -10,9 +10,12 @@ from typing import Literal
 from .base import short_hash
 from .text import fold
 
-TopicKind = Literal["structure", "tactic", "module", "cause", "advice", "scope", "structured"]
+TopicKind = Literal[
+    "structure", "tactic", "module", "cause", "advice", "scope", "structured", "narrowed"
+]
 """`advice` counts the attempts that used one entry, `scope` counts every outcome of a scope, and
-`structured` adds up the trials of all its structures."""
+`structured` adds up the trials of all its structures. `narrowed` is a structure under a condition,
+whichever that is, so that a structure has one such entry of each type."""
 
 
 @lru_cache(maxsize=4096)
@@ -26,6 +29,15 @@ def topic(scope: str, kind: TopicKind, name: str = "") -> str:
 
 def kind_of(key: str) -> str:
     return key.split("/")[1]
+
+
+def narrowed(key: str) -> str:
+    return key.replace("/structure/", "/narrowed/")
+
+
+def widened(key: str) -> str:
+    """The structure that a topic narrows. Any other topic stays as it is."""
+    return key.replace("/narrowed/", "/structure/")
 
 
 def within(key: str, kind: TopicKind) -> str:

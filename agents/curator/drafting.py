@@ -9,16 +9,20 @@ from ...contracts.entries import Evidence, Proposal, default_id
 from ...contracts.messages import Extracted
 from ...contracts.sql_outcome import KNOWN_TRANSFORMS
 from ...contracts.text import clip, fold, plural
-from ...contracts.topics import kind_of
+from ...contracts.topics import kind_of, widened
 
 
 def draft(kb_type: str, evidence: Extracted) -> Proposal:
-    payload, notes = _WRITERS[kb_type, kind_of(evidence.about)](evidence)
+    payload, notes = _WRITERS[kb_type, kind_of(widened(evidence.about))](evidence)
     notes["examples"] = evidence.goals[:3]
+    applicability = {
+        "intent_types": [evidence.scope],
+        "condition": evidence.conditions.get(kb_type),
+    }
     return Proposal(
         kb_id=default_id(kb_type, [evidence.about]),
         kb_type=kb_type,
-        payload=_filled(payload) | {"applicability": {"intent_types": [evidence.scope]}},
+        payload=_filled(payload) | {"applicability": _filled(applicability)},
         annotations=_filled(notes),
         evidence=Evidence(ledger_refs=[f"seq:{seq}" for seq in evidence.cited]),
         tags=[tag for tag in evidence.tags if fold(tag) != "core"],  # only a human makes it core
@@ -43,12 +47,15 @@ def _pattern(evidence: Extracted) -> tuple[Json, Json]:
     steps = "" if evidence.stepwise else clip(" → ".join(evidence.steps), 400)
     how = _meaning(evidence) or steps
     what = "these steps, in this order" if evidence.stepwise else "this approach"
-    description = _meaning(evidence) or f"Several intents succeeded with {what}."
+    where = " where the condition holds, and far fewer elsewhere" if evidence.conditions else ""
+    description = _meaning(evidence) or f"Several intents succeeded with {what}{where}."
     return _structure(evidence), {"description": description, "how": how}
 
 
 def _avoid(evidence: Extracted) -> tuple[Json, Json]:
     warning = "It does clearly worse than the other ways of working in its scope."
+    if evidence.conditions:
+        warning = "It does clearly worse where the condition holds than elsewhere."
     description = " ".join(filter(None, (_meaning(evidence), warning)))
     return _structure(evidence), {"description": description, "symptoms": evidence.errors}
 

@@ -10,13 +10,16 @@ from ...contracts.base import Json, validate
 from ...contracts.core import Answer, Core, paged
 from ...contracts.events import Event
 from ...contracts.facts import Reading
+from ...contracts.gates import GATES
 from ...contracts.lifecycle.reducer import KINDS, Lifecycle
 from ...contracts.messages import Extracted
+from ...contracts.predicates import describe
 from ...contracts.requests import Surveying
 from ...contracts.tables import Tables, ordinal
 from ...contracts.tally import CITED, Tally, Total, Use
 from ...contracts.text import clip
-from ...contracts.topics import kind_of, within
+from ...contracts.topics import kind_of, narrowed, within
+from ..narrowing import Narrower
 from .samples import Sample, agreed, commonest, sample, spelling
 from .survey import LONGEST_NAME, Scoped, records, survey
 
@@ -34,6 +37,7 @@ class Extractor(Core):
         self._recovered = tables.table("recovered", int)
         self._scopes = tables.table("scopes", int)
         self._due = tables.table("due", bool)
+        self._narrower, self._promising = Narrower(self._tally), tables.table("promising", bool)
 
     def apply(self, event: Event) -> None:
         if event.kind != "outcome":
@@ -72,6 +76,34 @@ class Extractor(Core):
             total = self._tally.total(key)
             if self._matters(kind_of(key), total):
                 yield self._evidence(key, total)
+            if kind_of(key) == "structure" and len(total.name) <= LONGEST_NAME:
+                if self._narrower.promising(key):
+                    self._promising.put(key, True)
+                else:
+                    self._promising.delete(key)
+            elif kind_of(key) == "structured":  # which comes after all the structures of its scope
+                for structure, _ in self._promising.scan(within(key, "structure")):
+                    yield from self._narrowed(structure, total.through)
+
+    def _narrowed(self, key: str, through: int) -> Iterator[Extracted]:
+        """The condition that a structure's outcomes suggest, if it passes. Few do, and proposing
+        the others would leave a hopeless candidate behind for every structure."""
+        conditions: dict[str, str] = {}
+        cited: dict[str, list[Use]] = {"success": [], "failure": []}
+        quotes: list[int] = []
+        for kb_type, test in self._narrower.suggested(key).items():
+            side = self._narrower.side(key, kb_type, test, self._lifecycle.policy)
+            # Both sides are quoted, since `!=` takes its value from the outcomes that it excludes.
+            quotes += [use.seq for uses in side.latest.cited.values() for use in uses[:3]]
+            if not side.lacks:
+                support = GATES[kb_type, "structure"].support
+                conditions[kb_type] = describe(test)
+                cited[support] = side.latest.cited[support][: CITED // 2]
+        if conditions:
+            evidence = self._evidence(key, self._tally.total(key), cited)
+            evidence.about, evidence.through = narrowed(key), max(evidence.through, through)
+            evidence.conditions, evidence.quotes = conditions, sorted({*evidence.quotes, *quotes})
+            yield evidence
 
     def _matters(self, kind: str, total: Total) -> bool:
         policy, counts = self._lifecycle.policy, total.counts
@@ -87,7 +119,9 @@ class Extractor(Core):
             case _:
                 return False
 
-    def _evidence(self, key: str, total: Total) -> Extracted:
+    def _evidence(
+        self, key: str, total: Total, latest: dict[str, list[Use]] | None = None
+    ) -> Extracted:
         through = max(total.through, self._recovered.get(key) or 0, self._lifecycle.space.barrier)
         evidence = Extracted(
             about=key, through=through, scope=total.scope, name="", counts=self._tally.counts(key)
@@ -96,7 +130,7 @@ class Extractor(Core):
             evidence.quotes = [self._tally.total(within(key, "scope")).named_by]
             evidence.scope = self._tally.total(within(key, "scope")).scope
             return evidence
-        latest = self._tally.latest(key).cited
+        latest = latest or self._tally.latest(key).cited
         cited = (latest["success"] + latest["failure"])[:CITED]
         samples = [each for use in cited if (each := self._samples.get(ordinal(use.seq)))]
         needed = min(self._lifecycle.policy.tactic_successes, CITED)
@@ -105,7 +139,7 @@ class Extractor(Core):
         evidence.name = spelling(key, total.name, samples)
         evidence.stepwise = all(each.stepwise for each in samples)
         evidence.goals = commonest((each.goal for each in samples), CITED)
-        evidence.steps = next((each.steps for each in won if each.steps), [])
+        evidence.steps = next((each.steps for each in won if each.steps), list[str]())
         evidence.errors = commonest((each.error for each in samples), 3)
         evidence.tags = commonest((t for each in samples for t in {*each.tags}), 10, least=2)
         evidence.tactic = agreed([s.tactics[key] for s in won if key in s.tactics], needed)

@@ -8,7 +8,7 @@ from ...contracts.outcome import GENERAL
 from ...contracts.sql_outcome import query_intent
 from ...contracts.tally import Tally
 from ...contracts.text import clip, plural
-from ...contracts.topics import kind_of, topic
+from ...contracts.topics import kind_of, topic, widened
 
 NAMED = 5
 
@@ -28,7 +28,7 @@ def topics_meant(tally: Tally, proposal: Proposal) -> list[str]:
     scopes = payload.scopes or _cited_scopes(tally, proposal)
     known = (c for c in claims if any(tally.total(topic(scope, *c)).through for scope in scopes))
     claim = next(known, claims[0])
-    return [topic(scope, *claim) for scope in scopes]
+    return [payload.topic(scope, claim) for scope in scopes]
 
 
 def _cited_scopes(tally: Tally, proposal: Proposal) -> list[str]:
@@ -42,6 +42,7 @@ def _cited_scopes(tally: Tally, proposal: Proposal) -> list[str]:
 
 def contradictions(tally: Tally, proposal: Proposal, topics: list[str]) -> list[str]:
     """What a proposal says of the ledger that is not so. Failures left out are for the gate."""
+    topics = list(map(widened, topics))
     unknown: list[str] = []
     unrelated: list[str] = []
     for ref in dict.fromkeys(proposal.evidence.ledger_refs):

@@ -1,38 +1,43 @@
 """Recounting an entry from the validator's own tally. No number in a proposal is used."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
-from ...contracts.entries import Evidence
+from ...contracts.conditions import parse_condition
+from ...contracts.entries import Elsewhere, Evidence
 from ...contracts.gates import GATES
 from ...contracts.gates.statistics import interval, strength
 from ...contracts.messages import Verdict
 from ...contracts.policy import Policy
-from ...contracts.tally import CITED, Tally
-from ...contracts.topics import kind_of
+from ...contracts.tally import CITED, Narrowing, Tally
+from ...contracts.topics import kind_of, widened
+from ..narrowing import Narrower, Side
+
+_narrower = lru_cache(maxsize=1)(Narrower)
 
 
 def recount(
     tally: Tally, policy: Policy, kb_type: str, topics: list[str], verdict: Verdict
 ) -> None:
     """Fill in a verdict. An entry must pass in every scope that it names, and shows its weakest."""
-    gate = GATES[kb_type, kind_of(topics[0])]
-    lacks = {
-        key: gate.lacks(tally.counts(key), tally.yardstick(key).counts, policy) for key in topics
-    }
-    key = min(topics, key=lambda key: (not lacks[key], tally.total(key).counts.trials))
-    total, scope, latest = tally.total(key), tally.yardstick(key).counts, tally.latest(key)
-    counts, cited = total.counts, latest.cited[gate.support]
+    gate = GATES[kb_type, kind_of(widened(topics[0]))]
+    narrowing = tally.narrowings.get(verdict.content)
+    sides = {key: _side(tally, policy, kb_type, key, narrowing) for key in topics}
+    key = min(topics, key=lambda key: (not sides[key].lacks, sides[key].counts.trials))
+    total, side = tally.total(key), sides[key]
+    counts, scope, latest = side.counts, side.scope, side.latest
+    cited = latest.cited[gate.support]
     totals = [tally.total(each) for each in topics]
     where = f"in {total.scope or 'one of its scopes'}: " if len(topics) > 1 else ""
     low, high = interval(counts.rate, counts.trials)
-    verdict.result = "short" if lacks[key] else "pass"
-    verdict.reasons = [where + lack for lack in lacks[key]]
+    verdict.result = "short" if side.lacks else "pass"
+    verdict.reasons = [where + lack for lack in side.lacks]
     verdict.topics = topics
     verdict.through = max(
         verdict.through, *(t.through for t in (*totals, *map(tally.yardstick, topics)))
     )
     verdict.quotes += [use.seq for use in cited]
-    verdict.causes = tally.seen_with(key, "cause")[:CITED] if kb_type == "pattern" else []
+    verdict.causes = tally.seen_with(widened(key), "cause")[:CITED] if kb_type == "pattern" else []
     verdict.evidence = Evidence(
         ledger_refs=[use.intent for use in cited],
         ledger_seqs=[use.seq for use in cited],
@@ -43,6 +48,9 @@ def recount(
         interval=(round(low, 4), round(high, 4)),
         # Coarse, so that each new outcome does not renew the verdict of every entry in its scope.
         scope_rate=round(scope.rate, 2),
+        elsewhere=side.elsewhere
+        and Elsewhere(trials=side.elsewhere.trials, rate=round(side.elsewhere.rate, 4)),
+        sampled=side.sampled or None,
         median_gain=latest.gain and round(latest.gain, 2),
         rescued_timeouts=counts.rows("rescued") or None,
         publishers=counts.publishers(gate.support),
@@ -54,8 +62,33 @@ def recount(
         verdict.quotes += [] if cited else [total.named_by]
 
 
+def _side(
+    tally: Tally, policy: Policy, kb_type: str, key: str, narrowing: Narrowing | None
+) -> Side:
+    """The record of a topic, or of the part of it that an entry's condition leaves."""
+    kind, whole = kind_of(key), widened(key)
+    if narrowing and kind == "narrowed":
+        narrower, test = _narrower(tally), parse_condition(narrowing.condition)
+        side = narrower.side(whole, kb_type, test, policy)
+        # Or else what is active would depend on which outcomes the curator happened to see first.
+        if narrowing.curated and not side.lacks and narrower.suggested(whole).get(kb_type) != test:
+            side.lacks = ["the outcomes no longer suggest its condition"]
+        return side
+    counts, scope = tally.counts(key), tally.yardstick(key).counts
+    lacks = GATES[kb_type, kind_of(whole)].lacks(counts, scope, policy)
+    if narrowing or kind == "narrowed":
+        lacks = ["only a pattern or a structure to avoid can be shown to hold under a condition"]
+    return Side(counts, tally.latest(key), scope, lacks)
+
+
 def passing(tally: Tally, policy: Policy) -> Iterator[tuple[str, str]]:
-    """Every entry type and topic that passes its gate, proposed or not."""
+    """Every entry type and topic that passes its gate, proposed or not; of the narrowed ones,
+    those that have been proposed."""
+    for _, narrowing in tally.narrowings.scan():
+        kb_type = narrowing.kb_type
+        for key in (key for key in narrowing.topics if "/narrowed/" in key):
+            if not _side(tally, policy, kb_type, key, narrowing).lacks:
+                yield kb_type, key
     for key, total in tally.totals():
         for (kb_type, kind), gate in GATES.items():
             if kind == kind_of(key):
