@@ -4,7 +4,6 @@ A text of several statements is judged by its first query. sqlglot is loaded onl
 """
 
 import re
-from collections.abc import Collection
 
 from ..bus.connection import Bus
 from ..contracts.access import KB
@@ -80,22 +79,28 @@ async def _advise(bus: Bus, asked: Consultation, sql: str, dialect: str) -> Advi
         entries = [each.entry for each in (rules[found.gap_id], profiled) if each and each.entry]
         items.append(briefing.gap(found, gaps[found.gap_id], entries))
 
-    # The KB chooses the entries and applies their conditions; the budget is spent here.
-    wide = asked.dump() | {"scope": scope, "features": features, "budget": WIDEST}
-    advised = await _entries(bus, wide)
-    hunts = " ".join(gap.opportunity for gap in gaps.values() if gap)
-    items += [briefing.counted(entry, scope) for entry in _for_query(advised, useless, hunts)]
-
+    cures = {name: _cures(gap) for name, gap in gaps.items()}
+    called = {cure for found in fired if found.confidence != "low" for cure in cures[found.gap_id]}
     stored = {each.artifact.id: each.entry for each in known.examples}
-    foreign = [] if ruling is known else [each.artifact for each in ruling.rules]
+    foreign = [] if ruling is known else [(rules[name].artifact, cures[name]) for name in gaps]
     examples = [each.artifact for each in known.examples]
     for match in best_examples(examples, features, gaps, useless, foreign):
         if entry := stored[match.example.id]:
             items.append(briefing.example(match.example, match.score, match.shared, entry))
 
+    # The KB chooses the entries and applies their conditions; the budget is spent here.
+    wide = asked.dump() | {"scope": scope, "features": features, "budget": WIDEST}
+    advised = _for_query(await _entries(bus, wide), useless, called)
+    items += [briefing.counted(entry, scope) for entry in advised]
+
     queries = sum(map(is_query, shape.statements))
     subject = f"this {dialect} query" if queries == 1 else f"the first of {queries} queries"
     return briefing.brief(subject, items, asked.budget)
+
+
+def _cures(gap: Gap | None) -> list[str]:
+    """A gap calls for a transform by naming it in its opportunity."""
+    return re.findall(r"\w+", fold(gap.opportunity)) if gap else []
 
 
 async def _entries(bus: Bus, request: Json) -> list[Entry]:
@@ -107,10 +112,8 @@ async def _entries(bus: Bus, request: Json) -> list[Entry]:
     return list(found.values())
 
 
-def _for_query(entries: list[Entry], useless: Collection[str], hunts: str) -> list[Entry]:
+def _for_query(entries: list[Entry], useless: set[str], called: set[str]) -> list[Entry]:
     """Without transforms that cannot apply, and with those first that a fired gap calls for."""
-    called = set(re.findall(r"\w+", fold(hunts)))
-    return sorted(
-        (e for e in entries if kind(e) == "failure mode" or fold(e.name) not in useless),
-        key=lambda entry: fold(entry.name) not in called,
-    )
+    errors = [entry for entry in entries if kind(entry) == "failure mode"]
+    ways = [e for e in entries if kind(e) != "failure mode" and fold(e.name) not in useless]
+    return sorted(ways, key=lambda entry: fold(entry.name) not in called) + errors

@@ -5,6 +5,7 @@ Whatever someone wrote is quoted on one line. An example's SQL comes whole or no
 """
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..contracts.entries import Entry
@@ -16,17 +17,18 @@ from ..contracts.telling import figures, kind, quoted
 from ..contracts.text import tokens
 from ..sql.detection import Detection
 
-GAPS, DO, AVOID, SLOWER, WATCH, EXAMPLES = SECTIONS = (
-    "Gaps in the optimizer that it shows",
-    "Do",
-    "Avoid",
-    "Rewrites that made a similar query slower",
-    "Watch for",
-    "Examples",
-)
-MOST = {GAPS: 10, DO: 6, AVOID: 4, SLOWER: 2, WATCH: 5, EXAMPLES: 3}
-FIRST_TURN = {GAPS: 0, DO: 0, AVOID: 0, SLOWER: 2, WATCH: 1, EXAMPLES: 1}
-"""A section's first head line has this turn, and each next item one turn later."""
+GAPS = "Gaps in the optimizer that it shows"
+DO, AVOID, WATCH, EXAMPLES = "Do", "Avoid", "Watch for", "Examples"
+SLOWER = "Rewrites that made a similar query slower"
+SECTIONS: dict[str, Sequence[int]] = {
+    GAPS: range(10),
+    DO: range(6),
+    AVOID: range(4),
+    SLOWER: (3, 6),
+    WATCH: range(1, 6),
+    EXAMPLES: (1, 4, 6),
+}
+"""In the order of the text, each with the turns of its items' head lines. It has no more items."""
 DETAIL_TURNS = 1.5
 """How long after one part of an item its next part has its turn."""
 
@@ -40,12 +42,11 @@ class Item:
 
 
 def brief(subject: str, items: list[Item], budget: int) -> Advice:
-    places, turns = Counter[str](), list[tuple[float, int, int]]()
+    starts = {section: iter(turns) for section, turns in SECTIONS.items()}
+    turns: list[tuple[float, int, int]] = []
     for index, item in enumerate(items):
-        if (place := places[item.section]) < MOST[item.section]:
-            start = FIRST_TURN[item.section] + place
+        if (start := next(starts[item.section], None)) is not None:
             turns += [(start + n * DETAIL_TURNS, index, n) for n in range(len(item.parts))]
-        places[item.section] += 1
     shown, full = Counter[int](), set[str]()
     for _, index, part in sorted(turns):
         section = items[index].section
@@ -58,7 +59,7 @@ def brief(subject: str, items: list[Item], budget: int) -> Advice:
     if not shown:
         text = "Nothing fits the budget." if items else "Nothing known: no entry fits this query."
         return Advice(text=text if tokens(text) <= budget else "", entries=[])
-    order = sorted(shown, key=lambda index: (SECTIONS.index(items[index].section), index))
+    order = sorted(shown, key=lambda index: ([*SECTIONS].index(items[index].section), index))
     entries = {entry.kb_id: entry for index in order for entry in items[index].entries}
     return Advice(text=_block(subject, items, shown), entries=list(entries.values()))
 
@@ -94,8 +95,9 @@ def gap(found: Detection, described: Gap | None, entries: list[Entry]) -> Item:
 def counted(entry: Entry, scope: str) -> Item:
     section = {"avoid": AVOID, "failure mode": WATCH}.get(kind(entry), DO)
     said = entry.content
+    how = "how (model-written)" if "how" in entry.model_written else "how"
     details = _details(
-        how=said.get("description") or entry.payload.get("how"),
+        **{how: said.get("description") or entry.payload.get("how")},
         pitfalls=said.get("known_pitfalls") or said.get("known_limitations"),
         mitigations=[each["strategy"] for each in said.get("mitigations", ())],
     )
@@ -119,7 +121,7 @@ def example(gold: GoldExample, score: float, shared: list[str], entry: Entry) ->
         result = "no speedup given" if speedup is None else f"measured {write_speedup(speedup)}"
     gaps = f", shares {', '.join(map(quoted, shared))}" if shared else ", shares no gap"
     head = f"- {quoted(gold.id)}: {result}{gaps} [score {score:.1f}, {entry.kb_id}]"
-    why = _details(why=told.why or gold.description)
+    why = _details(why=(told.why or gold.description or "").strip().partition("\n\n")[0])
     if gold.is_regression:
         return Item(SLOWER, _together([head, *why]), [entry])
     more = _details(what=told.what, when=told.when, **{"not when": told.when_not})

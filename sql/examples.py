@@ -29,16 +29,17 @@ def best_examples(
     features: Mapping[str, object],
     fired: Collection[str],
     out_of_reach: Collection[str],
-    foreign_rules: Sequence[DetectionRule] = (),
+    foreign: Sequence[tuple[DetectionRule, Collection[str]]],
 ) -> list[Match]:
-    """Best first. No example can name the gaps of `foreign_rules`, which are another profile's.
-    It counts as showing one that fires on its original and no longer on its rewrite."""
+    """Best first. `foreign` holds rules of another profile, whose gaps no example can name, each
+    with the transforms that cure it. An example shows such a gap if it applies a cure to it."""
     matches: list[Match] = []
     for example in examples:
         before, labels = _features(example.original_sql, example.dialect), example.classification
-        gaps = {*example.demonstrates_gaps, *_closed(example, foreign_rules)}
-        shared = [gap for gap in fired if gap in gaps]
         transforms = set(map(fold, labels.transforms))
+        cured = detect((rule for rule, cures in foreign if transforms.intersection(cures)), before)
+        gaps = {*example.demonstrates_gaps, *(found.gap_id for found in cured)}
+        shared = [gap for gap in fired if gap in gaps]
         if shared or transforms.isdisjoint(out_of_reach):
             score = score_example(
                 features,
@@ -54,16 +55,6 @@ def best_examples(
 
 def _gain(example: GoldExample) -> float:
     return (example.outcome.speedup or 0) if example.measured else 0
-
-
-def _closed(example: GoldExample, rules: Sequence[DetectionRule]) -> set[str]:
-    if not rules or not (rewritten := _features(example.optimized_sql, example.dialect)):
-        return set()
-    before, after = (
-        {found.gap_id for found in detect(rules, features)}
-        for features in (_features(example.original_sql, example.dialect), rewritten)
-    )
-    return before - after
 
 
 @lru_cache(maxsize=1024)

@@ -59,7 +59,7 @@ def read_query(
     with naming(file):
         statements, vectors = parse_statements(sql, dialect), extract(sql, dialect, catalog, plan)
     queries = (vector for each, vector in zip(statements, vectors, strict=True) if is_query(each))
-    return Query(sql, dialect, vectors, next(queries, {}))
+    return Query(sql, dialect, vectors, next(queries, Json()))
 
 
 def _catalog(dialect: str | None, ddl: str | None, db: str | None) -> "tuple[str, Catalog | None]":

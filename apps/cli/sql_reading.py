@@ -5,20 +5,25 @@ from typing import Annotated
 
 import typer
 
+from ...bus.connection import Bus
 from ...client.reading import read_text
 from ...client.sql_advice import gap_named, with_rules
 from ...client.sql_knowledge import Knowledge, Known, knowledge
-from ...contracts.access import EXTRACTOR
+from ...contracts.access import EXTRACTOR, KB
 from ...contracts.base import Json
+from ...contracts.conditions import parse_condition
+from ...contracts.entries import Entry
 from ...contracts.errors import Refused
 from ...contracts.predicates import spell
 from ...contracts.sql_artifacts.profile import EngineProfile
 from ...contracts.sql_artifacts.rule import DetectionRule
-from ...contracts.telling import quoted
+from ...contracts.telling import kind, quoted
 from ...contracts.text import clip, plural
 from ...sql import detection
 from .session import Session, command, group
 from .sql_inputs import Db, Ddl, Dialect, Explain, File, naming, read_query, required
+
+_STARTER = "of the starter set, as the KB has none active"
 
 app = group("")
 
@@ -87,9 +92,6 @@ async def detect(
         )
 
 
-_STARTER = "of the starter set, as the KB has none active"
-
-
 @command(app)
 async def rank(
     session: Session,
@@ -116,7 +118,7 @@ async def rank(
         text = read_text(file) if file else None
         candidates.append(ranking.Candidate(name=file or given[:-1], sql=text, transform=transform))
     async with session.connect() as bus:
-        records = await bus.ask_all(EXTRACTOR, "records", {"scope": f"sql:{dialect}"})
+        records = await _records(bus, f"sql:{dialect}")
     ranked = ranking.rank(
         sql, candidates, dialect, map(ranking.TrackRecord.model_validate, records)
     )
@@ -127,6 +129,18 @@ async def rank(
     session.show([each.model_dump() for each in ranked], "\n".join(lines))
     if not records:
         session.note(f"Warning: sql:{dialect} has no outcomes yet, so only plain faults count.")
+
+
+async def _records(bus: Bus, scope: str) -> list[Json]:
+    """Every transform's record, and then those that an active entry narrows by a condition."""
+    records = await bus.ask_all(EXTRACTOR, "records", {"scope": scope})
+    for entry in map(Entry.model_validate, await bus.ask_all(KB, "query", {"scope": scope})):
+        if entry.condition and entry.evidence.trials and kind(entry) in ("pattern", "avoid"):
+            counted = entry.evidence.model_dump(include={"trials", "rate", "scope_rate"})
+            records.append(
+                counted | {"structure": entry.name, "when": parse_condition(entry.condition)}
+            )
+    return records
 
 
 def _by_statement(blocks: list[list[str]]) -> str:
