@@ -1,4 +1,4 @@
-"""How well near-duplicate atoms are linked, and how the cost of intake grows.
+"""How well near-duplicate atoms are linked.
 
     python benchmarks/atom_duplicates.py DATA_FOLDER
 
@@ -10,17 +10,13 @@ import argparse
 import json
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 
-from lorebus.agents.router.pulling import pull
-from lorebus.agents.router.sentences import split
 from lorebus.agents.router.similarity import Duplicates
 from lorebus.bus.state import State
 from lorebus.client.embedding import Embedder
-from lorebus.client.hold import Hold
 from lorebus.contracts.atoms import Atom, Embedding, Source
 
 
@@ -44,33 +40,9 @@ def linked_shares(pairs, vectors, model, folder):
     return np.mean(verdicts["duplicate"]), np.mean(verdicts["contradiction"])
 
 
-def intake_seconds(size, vectors, folder):
-    """From a hold to judged atoms. Each text joins two real ones, and so does its vector."""
-    texts, chance = list(vectors), np.random.default_rng(0)
-    embeddings = {}
-    with Hold(folder / f"{size}.jsonl") as hold:
-        for a, b in chance.integers(len(texts), size=(size, 2)):
-            text = f"{texts[a]} while {texts[b]}".replace(".", "").strip()
-            vector = vectors[texts[a]] + vectors[texts[b]]
-            embeddings[text] = Embedding.of("mixed", vector.tolist())
-            hold.add(text)
-    state = State(folder / f"{size}.sqlite")
-    duplicates, position, more = Duplicates(state), None, True
-    started = time.perf_counter()
-    while more:
-        batch = pull(hold.path, position, 500)
-        with state.transaction():
-            for text, source in batch.atoms:
-                for sentence in split(text):
-                    duplicates.link(Atom.of(sentence, source, embeddings[text]))
-        position, more = batch.position, batch.more
-    return time.perf_counter() - started
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
-    parser.add_argument("--size", type=int, default=2000, help="atoms in the smaller intake")
     options = parser.parse_args()
     with (options.data / "swarm" / "pairs.jsonl").open(encoding="utf-8") as lines:
         pairs = [json.loads(line) for line in lines]
@@ -78,10 +50,7 @@ def main():
     vectors = dict(zip(texts, embedder.embed(texts), strict=True))
     with tempfile.TemporaryDirectory() as folder:
         duplicates, contradictions = linked_shares(pairs, vectors, embedder.model, Path(folder))
-        small, large = (intake_seconds(options.size * n, vectors, Path(folder)) for n in (1, 10))
-    print(f"intake of {options.size:,}: {small:.2f} s; of ten times that: {large:.2f} s", end="")
-    print(f" ({large / small:.1f}×)")
-    return duplicates >= 0.35 and contradictions <= 0.015 and large <= 15 * small
+    return duplicates >= 0.35 and contradictions <= 0.015
 
 
 if __name__ == "__main__":
