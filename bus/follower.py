@@ -39,6 +39,8 @@ T = TypeVar("T")
 COALESCE_S = 1.0
 """A core speaks at most this often, unless someone is waiting for the system to settle."""
 IDLE_S = 2.0
+PATIENT_S = 60.0
+"""How long a ledger that never rests can put off a patient core's jobs."""
 
 
 @dataclass
@@ -58,6 +60,7 @@ class Follower(Generic[C]):
         self._news = self._unheard = True
         self._rebuild = self._prompt = False
         self._spoke = 0.0
+        self._stirred = self._rested = time.monotonic()
         self._jobs: dict[str, float] = {}
 
     @staticmethod
@@ -90,10 +93,11 @@ class Follower(Generic[C]):
         """Ask the core, once it has seen the ledger up to `min_seq`. Nothing is changed."""
         return await self._call(question, min_seq, keep=False)
 
-    async def change(self, order: Callable[[C], T], min_seq: int = 0) -> T:
+    async def change(self, order: Callable[[C], T], min_seq: int = 0, *, urgent: bool = False) -> T:
         """Let something other than an event change the core, and then hear what it has to say."""
         result = await self._call(order, min_seq, keep=True)
         self._unheard, self._done = True, 0
+        self._prompt |= urgent
         self._wake()
         return result
 
@@ -136,11 +140,14 @@ class Follower(Generic[C]):
             await self._writer.call(lambda: self._apply(page))
             self._unheard |= bool(page.events)
         caught_up = page.through >= page.head
-        quiet_s = time.monotonic() - self._spoke
+        now = time.monotonic()
+        quiet_s, self._stirred = now - self._spoke, now if page.events else self._stirred
         awaited = self._done < self._wanted <= page.through
         due = awaited or self._prompt or quiet_s >= (COALESCE_S if caught_up else 10 * COALESCE_S)
         if self._unheard and due and self._reached(0):
-            await self._speak()
+            ripe = awaited or now - self._stirred >= IDLE_S or now - self._rested >= PATIENT_S
+            await self._speak(jobs=ripe or not self._core.patient)
+        self._rested = self._rested if self._unheard else now
         if not (self._unheard or self._jobs):
             self._done = page.through
         self.progress.notify()
@@ -188,10 +195,10 @@ class Follower(Generic[C]):
             self._cursors.put("", cursor)
         self._cursor = cursor
 
-    async def _speak(self) -> None:
-        self._unheard = self._prompt = False
+    async def _speak(self, *, jobs: bool) -> None:
+        self._unheard, self._prompt = not jobs, False
         try:
-            for job in await self._writer.call(self._hear):
+            for job in await self._writer.call(partial(self._hear, jobs=jobs)):
                 self._jobs[job.key] = time.monotonic()
                 self._tasks.start_soon(self._work, job, self._core)
             await self._empty_outbox()
@@ -209,10 +216,10 @@ class Follower(Generic[C]):
                     log.error("the ledger refused a %s: %s", kind, rejection.reason)
             await self._writer.call(partial(self._clear, keys))
 
-    def _hear(self) -> list[Job[Any]]:
+    def _hear(self, *, jobs: bool) -> list[Job[Any]]:
         with self._state.transaction():
             self._post(self._core.emit())
-            return list(self._core.jobs(set(self._jobs)))
+            return list(self._core.jobs(set(self._jobs))) if jobs else []
 
     async def _work(self, job: Job[Any], core: C) -> None:
         try:

@@ -5,18 +5,32 @@ from ..contracts.errors import LoreError, Refused, Unreachable
 from ..contracts.messages import Receipt
 from ..contracts.outcome import Outcome
 from ..contracts.requests import Advice, Standing
+from ..contracts.routing.messages import Forecast, Routing
+from .attempt import Underway
 from .blocking import BlockingClient
 from .client import Client
+from .completing import Completion
+from .hold import Hold, stage
+from .hold_pulls import announce
+from .models import ModelError
 
 __all__ = [
     "Advice",
     "BlockingClient",
     "Client",
+    "Completion",
     "Entry",
+    "Forecast",
+    "Hold",
     "LoreError",
+    "ModelError",
     "Outcome",
     "Receipt",
     "Refused",
+    "Routing",
     "Standing",
+    "Underway",
     "Unreachable",
+    "announce",
+    "stage",
 ]

@@ -1,7 +1,7 @@
 """The client for programs that are not async."""
 
 from collections.abc import Callable, Coroutine
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from functools import partial, wraps
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
@@ -9,6 +9,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from ..contracts.errors import LoreError
+from .attempt import Underway
 from .client import Client
 
 P = ParamSpec("P")
@@ -45,14 +46,32 @@ class BlockingClient:
         self._portal = None
         self._exits.__exit__(*failure)
 
-    def _call(self, work: Callable[[Client], Coroutine[Any, Any, T]]) -> T:
+    def _opened(self) -> BlockingPortal:
         if self._portal is None:
             raise LoreError("this client is not open; use it as: with BlockingClient() as lore")
-        return self._portal.call(partial(work, self._client))
+        return self._portal
+
+    def _call(self, work: Callable[[Client], Coroutine[Any, Any, T]]) -> T:
+        return self._opened().call(partial(work, self._client))
+
+    def attempt(
+        self, goal: str | None = None, *, budget: int = 600, **fields: Any
+    ) -> AbstractContextManager[Underway]:
+        """`with lore.attempt(goal) as attempt`: fetch advice, and record how the work went."""
+        portal = self._opened()
+        return portal.wrap_async_context_manager(
+            self._client.attempt(goal, budget=budget, **fields)
+        )
 
     record = _blocking(Client.record)
     flush = _blocking(Client.flush)
     settle = _blocking(Client.settle)
     advise = _blocking(Client.advise)
     query = _blocking(Client.query)
+    why = _blocking(Client.why)
     propose = _blocking(Client.propose)
+    pull = _blocking(Client.pull)
+    atoms = _blocking(Client.atoms)
+    predict = _blocking(Client.predict)
+    route = _blocking(Client.route)
+    complete = _blocking(Client.complete)

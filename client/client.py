@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Mapping, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -16,15 +16,20 @@ from ..bus.home import Home
 from ..bus.settling import settle
 from ..contracts import intake
 from ..contracts.access import KB
+from ..contracts.atoms import AtomQuery, KeptAtom, Pulled
 from ..contracts.base import Json, parse, validate
 from ..contracts.entries import Entry
 from ..contracts.errors import LoreError, Refused
 from ..contracts.messages import Limits, Receipt
-from ..contracts.requests import Advice, Consultation, Query, Standing
+from ..contracts.requests import Advice, Consultation, Lookup, Query, Standing
+from ..contracts.routing.messages import Forecast, Routing
 from ..contracts.sql_outcome import read_outcome
 from ..contracts.text import plural
-from . import governing
+from . import completing, governing, hold_pulls
+from .attempt import Underway, attempting
+from .completing import Check, Completion, Prices, Terms
 from .connecting import connect
+from .models import Prompt
 from .outbox import Delivered, Outbox
 
 Fields = Mapping[str, Any] | BaseModel
@@ -41,7 +46,8 @@ class Client:
     def __init__(
         self, home: str | Path | None = None, *, nats: str | None = None, user: str | None = None
     ) -> None:
-        self._connect = lambda: connect(Home(home), nats, user)
+        self._home = Home(home)
+        self._connect = lambda: connect(self._home, nats, user)
         self._open: tuple[Bus, Outbox[int]] | None = None
         self._exits = AsyncExitStack()
         self._limits = Limits()
@@ -112,11 +118,37 @@ class Client:
         return self._seen
 
     async def advise(
-        self, text: str = "", *, scope: str | None = None, budget: int = 600, min_seq: int = 0
+        self,
+        text: str = "",
+        *,
+        scope: str | None = None,
+        features: Mapping[str, Any] | None = None,
+        sql: str | None = None,
+        dialect: str | None = None,
+        budget: int = 600,
+        min_seq: int = 0,
     ) -> Advice:
-        """Advice for a goal or an error message, in at most `budget` tokens."""
-        request = self._read(Consultation, min_seq, text=text, scope=scope, budget=budget)
-        return Advice.model_validate(await self._bus.ask(KB, "advise", request))
+        """Advice for a goal, an error message or a query, in at most `budget` tokens.
+
+        `features` describe the task, and select among entries that hold only under a condition.
+        """
+        asked = {"text": text, "scope": scope, "features": features, "budget": budget}
+        request = self._read(Consultation, min_seq, **asked)
+        if sql is None and dialect is None:
+            return Advice.model_validate(await self._bus.ask(KB, "advise", request))
+        from .sql_advice import consult  # it brings the whole SQL domain with it
+
+        return await consult(self._bus, request, sql, dialect)
+
+    def attempt(
+        self, goal: str | None = None, *, budget: int = 600, **fields: Any
+    ) -> AbstractAsyncContextManager[Underway]:
+        """`async with lore.attempt(goal) as attempt`: fetch advice, and record how the work went.
+
+        `fields` are those of an outcome. Without an `intent_id`, the goal stands for the intent.
+        """
+        self._opened()
+        return attempting(self.advise, self.record, budget, {"goal": goal} | fields)
 
     async def query(
         self,
@@ -126,22 +158,87 @@ class Client:
         status: str = "active",
         scope: str | None = None,
         tags: Sequence[str] = (),
+        complexity: float | tuple[float, float] | None = None,
+        entropy: float | tuple[float, float] | None = None,
+        language: str | None = None,
+        module: str | None = None,
+        metric: str | None = None,
         limit: int | None = None,
         as_of: int | datetime | str | None = None,
         min_seq: int = 0,
     ) -> list[Entry]:
         """Entries: the best matches for `text`, or without it all that pass the filters."""
         filters = {"kb_type": kb_type, "status": status, "scope": scope, "tags": tags}
-        request = self._read(Query, min_seq, text=text, limit=limit, as_of=as_of, **filters)
+        filters |= {"language": language, "module": module, "metric": metric}
+        ranges = {"complexity": complexity, "entropy": entropy}
+        request = self._read(
+            Query, min_seq, text=text, limit=limit, as_of=as_of, **filters, **ranges
+        )
         return [
             Entry.model_validate(each) for each in await self._bus.ask_all(KB, "query", request)
         ]
+
+    async def why(self, kb_id: str, *, version: int | None = None, min_seq: int = 0) -> Json:
+        """An entry with its verdict, any decision, its outcomes, and how its users fared."""
+        lookup = self._read(Lookup, min_seq, kb_id=kb_id, version=version)
+        return await governing.why(self._bus, lookup)
 
     async def propose(self, entry: Fields) -> Standing:
         """Send an entry through the gates, and wait for the validator's verdict."""
         await self._outbox.flush()
         (standing,) = await governing.propose(self._bus, [_encode(_fields(entry))])
         return standing
+
+    async def pull(self, hold: str | Path) -> Pulled:
+        """Have the router bring in what is new in a hold, and wait until the ledger has it."""
+        pulled = await hold_pulls.pull(self._bus, hold)
+        self._seen = max(self._seen, pulled.seq)
+        return pulled
+
+    async def atoms(
+        self, text: str | None = None, *, limit: int | None = None, min_seq: int = 0
+    ) -> list[KeptAtom]:
+        """Knowledge atoms: the best matches for `text`, or without it all of them."""
+        request = self._read(AtomQuery, min_seq, text=text, limit=limit)
+        return [atom async for atom in hold_pulls.atoms(self._bus, request)]
+
+    async def predict(self, attempt: Fields | None = None, /, **fields: Any) -> Forecast:
+        """How likely an attempt is to succeed. It has the fields of an outcome, less the result."""
+        return Forecast.model_validate(await self._plan("predict", _fields(attempt) | fields))
+
+    async def route(self, task: Fields | None = None, /, **fields: Any) -> Routing:
+        """Which model to give a task to, and which after it. `tried` names models to pass over."""
+        return Routing.model_validate(await self._plan("route", _fields(task) | fields))
+
+    async def complete(
+        self,
+        prompt: Prompt,
+        task: Fields | None = None,
+        /,
+        *,
+        check: Check | None = None,
+        max_cost: float | None = 1.0,
+        max_tokens: int = 1024,
+        timeout_s: float = 60,
+        prices: Prices | None = None,
+        **fields: Any,
+    ) -> Completion:
+        """Route a task, and call its models in turn until a reply passes `check`.
+
+        Each call is recorded as an outcome, and together they never cost more than `max_cost`.
+        Where no reply passes, this raises `ModelError`.
+        """
+        limits = {"max_cost": max_cost, "max_tokens": max_tokens, "timeout_s": timeout_s}
+        url = self._home.settings.model_url
+        terms = validate(Terms, limits | {"prices": prices or {}, "url": url})
+        planned = parse(_encode(_fields(task) | fields))
+        return await completing.complete(self, prompt, planned, check, terms)
+
+    async def _plan(self, topic: str, task: Json) -> Json:
+        line = _encode(task)
+        intake.decode(line, self._limits)
+        await self._outbox.flush()  # earlier results on the same intent count
+        return await completing.ask_one(self._bus, topic, line, max(self._seen, self._outbox.seq))
 
     def _read(self, shape: type[BaseModel], min_seq: int, **fields: object) -> Json:
         """A request that is answered only once this client's own writes are in."""

@@ -29,6 +29,8 @@ class Job(Generic[T]):
 class Core:
     kinds: frozenset[str]
     """The kinds of event that it reads."""
+    patient = False
+    """Whether its jobs wait for the ledger to rest, unless someone waits for it to settle."""
 
     def apply(self, event: Event) -> None:
         raise NotImplementedError

@@ -2,11 +2,13 @@
 
 import re
 import unicodedata
+from math import ceil
 
 # Control characters, line separators, bidirectional overrides and lone surrogates.
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 )
+_PIECE = re.compile(r"[A-Za-z]{1,6}|[0-9]{1,2}|[^\sA-Za-z0-9]")
 
 
 def printable(text: str) -> str:
@@ -27,3 +29,8 @@ def fold(text: str) -> str:
 
 def plural(count: int, noun: str, nouns: str = "") -> str:
     return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
+
+
+def tokens(text: str) -> int:
+    """An estimate that errs high for the common tokenizers."""
+    return max(len(_PIECE.findall(text)), ceil(len(text.encode()) / 3.5))

@@ -63,7 +63,10 @@ async def import_tree(session: Session, folder: Folder) -> None:
         except Refused as refusal:
             result |= {"kb_id": None, "status": "rejected", "reasons": [str(refusal)]}
             continue
-        if str(entry.get("status")).lower() in ("rejected", "deprecated"):
+        if (
+            str(entry.get("status")).lower() in ("rejected", "deprecated")
+            or entry.get("kb_type") == "nomination"
+        ):
             result |= {"kb_id": entry.get("kb_id"), "status": "skipped", "reasons": []}
         else:
             proposals.append((result, canonical(entry | {"unproven": False})))
@@ -77,7 +80,7 @@ async def import_tree(session: Session, folder: Folder) -> None:
     lines = [
         ", ".join(f"{counts[each]} {each}" for each in ("active", "proposed", "rejected")) + "."
     ]
-    lines += [f"Skipped {counts['skipped']} that the tree has as rejected or deprecated."][
+    lines += [f"Skipped {counts['skipped']} rejected, deprecated or merely nominated."][
         : counts["skipped"]
     ]
     lines += [

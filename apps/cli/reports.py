@@ -45,7 +45,7 @@ class Lesson:
 
     def _sorted(self) -> dict[str, list[Entry]]:
         entries = strongest_first(self.changed)
-        settled = [entry for entry in entries if entry.case is None]
+        settled = [e for e in entries if e.case is None and e.kb_type != "nomination"]
         return {
             "learned": [entry for entry in settled if entry.status == "active"],
             "refused": [entry for entry in settled if entry.state in ("proposed", "refuted")],
@@ -81,6 +81,11 @@ class Lesson:
         return "\n\n".join(blocks)
 
     def _hints(self) -> Iterator[str]:
+        if count := sum(entry.kb_type == "nomination" for entry in self.changed):
+            yield (
+                f"The curator nominated the best wins of {plural(count, 'transform')} as gold "
+                "examples. To explain and promote them: lorebus sql session new"
+            )
         surveys = sorted(self.surveys, key=lambda survey: -survey.outcomes)
         for survey in surveys:
             if worst := survey.dominant:

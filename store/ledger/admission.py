@@ -12,6 +12,7 @@ from datetime import datetime, timedelta
 from ...bus.stream import Delivery
 from ...contracts import intake
 from ...contracts.access import PARTS, SENDS, User
+from ...contracts.atoms import sighted
 from ...contracts.base import Json, canonical, sha256
 from ...contracts.errors import Refused
 from ...contracts.messages import Limits
@@ -115,6 +116,8 @@ class Admission:
                 )
             if earlier.through >= draft.through:
                 return False
+        if draft.kind == "atom" and (first := self._chain.first_sighting(sighted(draft.id or ""))):
+            draft.quotes = [first]
         if draft.quotes and self._chain.any_erased(draft.quotes):
             raise Refused("it quotes a record that has been erased", "erased")
         match draft.kind, draft.facts or {}:
@@ -166,14 +169,17 @@ class Admission:
             )
 
     def _record_named(self, order: Json) -> int:
-        sql = "SELECT seq, sender FROM events WHERE seq = ? OR (id = ? AND kind = 'outcome')"
+        sql = "SELECT seq, sender, kind, id FROM events "
+        sql += "WHERE seq = ? OR (id = ? AND kind = 'outcome')"
         found = self._chain.query(sql, order["seq"], order["id"]).fetchmany(10)
         if not found:
             raise Refused("the ledger has no such record; look it up with: lorebus ledger export")
         if len(found) > 1:
-            each = ", ".join(f"{seq} from {sender}" for seq, sender in found)
+            each = ", ".join(f"{seq} from {sender}" for seq, sender, *_ in found)
             raise Refused(f"id: several records have it (events {each}); give the seq of one")
-        return found[0][0]
+        seq, _, kind, name = found[0]
+        # Every source of an atom repeats its text, and goes with the first.
+        return (kind == "atom" and self._chain.first_sighting(sighted(name))) or seq
 
     def _rejection(
         self, kind: str, sender: str, line: bytes, refusal: Refused, draft: Draft | None

@@ -107,6 +107,15 @@ class Chain:
         ).fetchone()
         return row and Stored(*row)
 
+    def first_sighting(self, atom: str) -> int | None:
+        """The first event of an atom. Its later sources quote that, so any one of them tells."""
+        row = self.query(
+            "SELECT coalesce(json_extract(header, '$.quotes[0]'), seq) FROM events "
+            "WHERE id > ?1 || '/' AND id < ?1 || '0' AND +kind = 'atom' LIMIT 1",
+            atom,
+        ).fetchone()
+        return row and row[0]
+
     def any_erased(self, seqs: list[int]) -> bool:
         sql = "SELECT 1 FROM erased WHERE seq IN (SELECT value FROM json_each(?))"
         return self.db.execute(sql, (json.dumps(seqs),)).fetchone() is not None

@@ -8,6 +8,8 @@ from ...contracts.access import PARTS, User
 from ...contracts.atoms import Retrieved
 from ...contracts.base import Json, canonical, sha256, validate
 from ...contracts.entries import Proposal
+from ...contracts.errors import Refused
+from ...contracts.estimation.slots import unreadable
 from ...contracts.facts import selector
 from ...contracts.messages import (
     Decision,
@@ -65,6 +67,8 @@ def proposal(record: Json, sender: str) -> Draft:
     else:
         entry = validate(Proposal, record)
         draft = Draft("proposal", b"")
+    if entry.unproven and (faults := unreadable(entry)):  # no validator will stop it
+        raise Refused(faults[0])
     draft.payload, draft.facts = canonical(entry.dump()), entry.facts().dump()
     return draft
 
