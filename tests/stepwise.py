@@ -1,0 +1,107 @@
+"""The real ledger and the real cores on real SQLite, stepped by hand.
+
+A property test chooses who reads and who speaks next, which no running system would let it do.
+"""
+
+from datetime import UTC, datetime, timedelta
+from itertools import count
+from pathlib import Path
+
+from lorebus.agents.approver_gateway.commands import parse_command
+from lorebus.agents.approver_gateway.core import Gateway
+from lorebus.agents.curator.core import Curator
+from lorebus.agents.extractor.core import Extractor
+from lorebus.agents.validator.core import Validator
+from lorebus.bus.settings import Settings
+from lorebus.bus.state import State
+from lorebus.bus.stream import Delivery
+from lorebus.contracts.base import canonical, parse
+from lorebus.contracts.catalog import Catalog
+from lorebus.contracts.events import Event
+from lorebus.contracts.lifecycle.reducer import KINDS
+from lorebus.store.ledger.admission import Admission
+from lorebus.store.ledger.chain import Chain
+
+MEMORY = Path(":memory:")
+SETTINGS = Settings()
+AGENTS = {"extractor": Extractor, "curator": Curator, "validator": Validator}
+
+
+class Reader:
+    def __init__(self, make, kinds=None):
+        self.state, self.cursor = State(MEMORY), 0
+        self.core = make(self.state)
+        self.kinds = kinds or self.core.kinds
+
+    def read(self, events):
+        with self.state.transaction():
+            for event in events[self.cursor :]:
+                if event.kind in self.kinds:
+                    self.core.apply(event)
+        self.cursor = len(events)
+        return self.core
+
+
+class Space:
+    def __init__(self):
+        self.chain, self.events, self.late = Chain(MEMORY), [], []
+        self._admission, self._messages = Admission(self.chain), count(1)
+        self.readers = {"kb": Reader(Catalog, KINDS), "gateway": Reader(Gateway)}
+        for name in AGENTS:
+            self.rebuild(name)
+        self.publish("genesis", "ledger", {"approver": "ada"})
+
+    def rebuild(self, name):
+        self.readers[name] = Reader(lambda state: AGENTS[name](state, SETTINGS))
+
+    @property
+    def kb(self):
+        return self.readers["kb"].read(self.events)
+
+    @property
+    def gateway(self):
+        return self.readers["gateway"].read(self.events)
+
+    def publish(self, kind, sender, *records):
+        seq = next(self._messages)
+        ts = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(minutes=seq)
+        body = b"\n".join(map(canonical, records))
+        self._admission.admit(1, [Delivery(seq, ts, f"lore.main.in.{kind}.{sender}", body, None)])
+        sql = "SELECT header, hash, body FROM events JOIN payloads USING (seq) WHERE seq > ?"
+        for header, digest, payload in self.chain.db.execute(sql, [len(self.events)]).fetchall():
+            self.events.append(Event(**parse(header), hash=digest, payload=parse(payload)))
+
+    def think(self, name):
+        """Let an agent catch up and speak. What it says is on its way until `deliver`."""
+        reader = self.readers[name]
+        core = reader.read(self.events)
+        with reader.state.transaction():
+            self.late += [(said.kind, name, said.dump()) for said in core.emit()]
+
+    def deliver(self):
+        late, self.late = self.late, []
+        for message in late:
+            self.publish(*message)
+
+    def settle(self):
+        for _ in range(12):
+            head = len(self.events)
+            for name in AGENTS:
+                self.think(name)
+                self.deliver()
+            if len(self.events) == head:
+                return self
+        raise AssertionError("the agents never fall silent")
+
+    def say(self, text, user="ada"):
+        decision = self.gateway.hear(user, parse_command(text))
+        self.late.append(("decision", "approver-gateway", decision.dump()))
+
+    def versions(self):
+        return [version for _, version in self.kb.versions.scan()]
+
+    def active(self):
+        entries = (
+            self.kb.entry(version) for version in self.versions() if version.state == "active"
+        )
+        return {(entry.kb_type, entry.scopes[0], entry.name) for entry in entries}
