@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN = .venv/bin
+
+.PHONY: install demo test lint wheel schemas
+
+install: .venv/core
+
+demo: .venv/core
+	@$(BIN)/lorebus demo
+
+test: .venv/dev
+	$(BIN)/pytest -n 2 --dist worksteal
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/pyright
+	$(BIN)/lint-imports
+
+# Builds the wheel, and runs the demo from it with no extra, away from the checkout.
+wheel: .venv/dev
+	rm -rf build dist
+	$(BIN)/python -m build --wheel --quiet
+	set -e; away=$$(mktemp -d); trap 'rm -rf "$$away"' EXIT; \
+	$(PYTHON) -m venv "$$away/venv"; "$$away/venv/bin/pip" install --quiet dist/*.whl; \
+	cd "$$away"; venv/bin/lorebus demo
+
+schemas: .venv/core
+	$(BIN)/python docs/schemas.py
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("lorebus needs Python 3.11 or newer: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/core: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+.venv/dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[all,dev]'
+	@touch $@ .venv/core
