@@ -1,0 +1,39 @@
+"""Writes docs/schemas/ from the models."""
+
+import json
+from pathlib import Path
+
+from lorebus.contracts import access, entries, events, messages, outcome, policy, requests
+from lorebus.contracts.sql_artifacts.observation import ScannerObservation
+from lorebus.contracts.sql_outcome import SqlOutcome
+
+MODELS = {
+    "advice": requests.Advice,
+    "consultation": requests.Consultation,
+    "entry": entries.Entry,
+    "erasure": messages.Erasure,
+    "event": events.Event,
+    "events": requests.Events,
+    "lookup": requests.Lookup,
+    "observation": ScannerObservation,
+    "outcome": outcome.Outcome,
+    "policy": policy.Policy,
+    "proposal": entries.Proposal,
+    "query": requests.Query,
+    "receipt": messages.Receipt,
+    "retraction": messages.Retraction,
+    "sql-outcome": SqlOutcome,
+    "standing": requests.Standing,
+    "user": access.User,
+}
+
+
+def schemas() -> dict[str, dict]:
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return {f"{name}.json": dialect | model.model_json_schema() for name, model in MODELS.items()}
+
+
+if __name__ == "__main__":
+    for name, schema in schemas().items():
+        path = Path(__file__).parent / "schemas" / name
+        path.write_text(json.dumps(schema, indent=1) + "\n")
