@@ -12,6 +12,7 @@ from typing import Any
 from anyio import to_thread
 
 from ...bus.settings import Settings
+from ...contracts.access import RESEARCHER
 from ...contracts.base import Json, validate
 from ...contracts.catalog import Catalog
 from ...contracts.core import Answer, Core, Job
@@ -78,12 +79,12 @@ class Researcher(Core):
         active = self._slots.active(slot)
         if past.active != (active and active.key):
             past.active, past.changed = active and active.key, seq
-        if version.created == seq:
+        if version.created == seq and version.author == RESEARCHER:
             past.proposed_after = arrived
         if version.moved == seq and version.state in ("declined", "retired"):
             past.refused = (*past.refused, version.key)[-REMEMBERED:]
             # Turning down what someone else wrote, or the first rules, is no word on this work.
-            if version.kb_id == kb_id(slot) and not version.unproven:
+            if version.author == RESEARCHER and not version.unproven:
                 past.refused_after = arrived
         self._pasts.put(slot, past)
 
@@ -108,7 +109,7 @@ class Researcher(Core):
     def _job(self, slot: str, past: Past, now: Studied) -> Job[Draft | None]:
         live = self._slots.live(slot)
         others = [*live, *map(self._catalog.version, past.refused)]
-        waiting = [v for v in live if v.state == "proposed" and v.kb_id == kb_id(slot)]
+        waiting = [v for v in live if v.state == "proposed" and v.author == RESEARCHER]
         failing = sum(not version.passed for version in waiting)
         question = Question(
             slot=slot,
