@@ -9,10 +9,13 @@ from contextlib import asynccontextmanager
 
 import anyio
 
+from ..bus.connection import Bus
 from ..bus.home import Home, write_private
 from ..bus.lease import Address, address_file, running, supervisor_lock, users_lock
 from ..bus.locks import Lock
 from ..bus.server import EmbeddedServer
+from ..bus.settling import settle
+from ..contracts.access import KB, LEDGER, PARTS
 from ..contracts.errors import LoreError, Refused, innermost
 from .parts import run_parts
 
@@ -36,10 +39,14 @@ async def supervising(
                 told = True
             await anyio.sleep(POLL_S)
         address_file(home).unlink(missing_ok=True)
+        new = not home.database(LEDGER).exists()
         async with anyio.create_task_group() as server:
             url: str = await server.start(EmbeddedServer(home, say).run)
             async with anyio.create_task_group() as tasks:
                 await tasks.start(run_parts, home, url, parts)
+                if new and set(parts) == set(PARTS):  # so that it opens with its first entries
+                    async with Bus.connect(home.login(url, KB), home.settings.patience_s) as bus:
+                        await settle(bus)
                 address = Address(url=url, pid=os.getpid(), on_demand=on_demand)
                 write_private(address_file(home), address.model_dump_json())
                 yield url
@@ -48,7 +55,7 @@ async def supervising(
 
 
 async def until_signalled(scope: anyio.CancelScope) -> None:
-    with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
+    with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM) as signals:
         await anext(signals)
     scope.cancel()
 

@@ -22,7 +22,7 @@ from nats.aio.msg import Msg
 from ..contracts.base import Json, canonical, validate
 from ..contracts.core import Core, Job
 from ..contracts.errors import Unreachable
-from ..contracts.events import NO_HASH, Page
+from ..contracts.events import NO_HASH, Event, Page
 from ..contracts.messages import Derived
 from ..contracts.requests import Read
 from ..contracts.tables import ordinal
@@ -186,14 +186,27 @@ class Follower(Generic[C]):
         self._open(afresh=True)
 
     def _apply(self, page: Page) -> None:
+        """An event on which the core fails is left out, or it would stall this part for ever."""
         begun = self._cursor.rebuilt_at
         cursor = Cursor(page.through, page.through_hash or NO_HASH, begun or page.head)
-        with self._state.transaction():
-            for event in page.events:
-                if event.kind in self._core.kinds:
-                    self._core.apply(event)
-            self._cursors.put("", cursor)
+        events = [event for event in page.events if event.kind in self._core.kinds]
+        while failed := self._try(events, cursor):
+            events.remove(failed)
         self._cursor = cursor
+
+    def _try(self, events: list[Event], cursor: Cursor) -> Event | None:
+        event = None
+        try:
+            with self._state.transaction():
+                for event in events:
+                    self._core.apply(event)
+                event = None
+                self._cursors.put("", cursor)
+        except Exception as error:
+            if event is None or isinstance(error, sqlite3.Error | OSError | MemoryError):
+                raise
+            log.exception("the %s left out event %s", self.bus.login.name, event.seq)
+        return event
 
     async def _speak(self, *, jobs: bool) -> None:
         self._unheard, self._prompt = not jobs, False
@@ -205,7 +218,7 @@ class Follower(Generic[C]):
         except Unreachable:
             self._unheard = True
             raise
-        self._spoke = time.monotonic()
+        self._spoke = time.monotonic() if self._cursor.seq > 1 else 0.0  # an empty space is no load
 
     async def _empty_outbox(self) -> None:
         while batch := await self._writer.call(self._next_batch):

@@ -37,7 +37,7 @@ SpeedupType = Annotated[Literal["measured", "vs_timeout_ceiling", "both_timeout"
 
 
 class Base(Record):
-    query_id: Id
+    query_id: Annotated[Id, Field(max_length=200)]
     dialect: Dialect = Field(validation_alias=AliasChoices("dialect", "engine"))
     benchmark: Label | None = None
     original_sql: str | None = None
@@ -79,7 +79,7 @@ class SqlError(Record):
 class Result(Record):
     status: SqlStatus
     tier: Label | None = None
-    speedup: Annotated[float, Field(ge=0)] | None = None
+    speedup: Annotated[float, Field(ge=0, le=1e15)] | None = None
     speedup_type: SpeedupType = "measured"
     timing: Timing | None = None
     validation: Validation | None = None
@@ -87,7 +87,7 @@ class Result(Record):
 
 
 class Transforms(Record):
-    primary: Label | None = None
+    primary: Annotated[Label, Field(max_length=200)] | None = None
     all: Strings | None = None
 
 

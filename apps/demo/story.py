@@ -30,7 +30,8 @@ Say = Callable[[str], None]
 
 async def tell_story(say: Say) -> Json:
     with TemporaryDirectory(prefix="lorebus-demo-") as folder:
-        home = Home(Path(folder) / "home")
+        home = Home(folder)
+        (home.path / "lorebus.toml").write_text('embedding_model = "none"')  # nothing to download
         home.settings.nats = None  # whatever the environment says, the demo joins no real system
         with home.editing() as credentials:
             credentials.add(ANALYST, "proposer")

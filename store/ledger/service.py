@@ -1,6 +1,7 @@
 """The ledger consumer: reads the stream into the chain, and serves receipts and events."""
 
 import logging
+import time
 from collections.abc import Callable
 from contextlib import aclosing, suppress
 from functools import partial
@@ -62,6 +63,7 @@ class Ledger:
         self._place: Place | None = None
         self._outages = 0
         self._dirty_file = self._dirty_stream = False
+        self._scrub_began: float | None = None
 
     async def run(self, started: Callable[[], None]) -> None:
         handlers = {
@@ -148,15 +150,22 @@ class Ledger:
 
     async def _tidy(self, place: Place) -> None:
         """Purge the stream of what the ledger has, to erase a text or to make room."""
-        if self._dirty_file:
-            self._dirty_file = not await self._writer.call(self._chain.scrub)
+        scrubbed = not self._dirty_file or await self._scrub()
         info = await self._stream.info()
         if info.mark != place.stream:
             raise Unreachable("the stream was made anew")
-        if self._dirty_stream or info.size > self._home.settings.stream_bytes / 2:
+        if scrubbed and (self._dirty_stream or info.size > self._home.settings.stream_bytes / 2):
             await self._stream.purge(place.message)
             # A purge that leaves messages may leave their neighbours' bytes in a shared block.
-            self._dirty_stream &= self._dirty_file or (await self._stream.info()).messages > 0
+            self._dirty_stream &= (await self._stream.info()).messages > 0
+            self._dirty_file = False
+
+    async def _scrub(self) -> bool:
+        self._scrub_began = time.monotonic()
+        try:
+            return await self._writer.call(self._chain.scrub)
+        finally:
+            self._scrub_began = None
 
     def _has_read(self, message: int) -> bool:
         sure = self._outages == self._stream.bus.outages
@@ -175,6 +184,9 @@ class Ledger:
         if request.get("drain"):
             await self._wait_for(last)
             await self._progress.until(lambda: not self._dirty_stream)
+            if self._dirty_file:
+                spent = time.monotonic() - (self._scrub_began or time.monotonic())
+                raise NotYet(f"the ledger is {spent:.0f} s into erasing; is its file open?")
         unread = max(0, last - self._place.message) if self._place else None
         return {"cursor": self._head, "unread": unread, "inputs": self._admission.inputs}
 
