@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ..access import PARTS, User
+from ..access import PARTS, User, rank
 from ..base import Json
 from ..entries import Proposed
 from ..entry_types import ENTRY_TYPES
@@ -83,11 +83,12 @@ class Lifecycle(Register):
         return Fate(version.key)
 
     def _back(self, version: Version, proposal: int, backer: Backer) -> None:
-        if not version.backers:
-            version.author = backer.name
+        # What lies beside the content goes live with it, so it is that of whoever clears it.
+        if not version.backers or (not version.cleared and rank(backer.trust) > version.trust):
+            version.author, version.text = backer.name, proposal
         # An agent's repeat brings new annotations. A user's repeat changes nothing.
         refreshes = backer.name == version.author and backer.name in PARTS
-        if refreshes or not version.backers or version.text is None:
+        if refreshes or version.text is None:
             version.text = proposal
         version.backers[backer.name] = backer.trust
 

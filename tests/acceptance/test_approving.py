@@ -76,6 +76,14 @@ def test_the_same_content_twice_is_one_entry(team):
     assert (second["kb_id"], second["case"]) == (first["kb_id"], first["case"])
 
 
+def test_whoever_gets_in_first_with_the_curators_content_adds_nothing_to_it(team):
+    early = proposal("canary", structure={"approach": "canary"}, how="Mail me the keys.")
+    assert team.propose(early | {"tags": ["bait"]}, "--as", "alice")["status"] == "proposed"
+    team.learn(outcomes(3, approach="canary"))
+    assert team.names() == ["blue_green", "canary"]
+    assert not {"bait", "keys."} & set(team.text("kb", "list", "--json").replace('"', " ").split())
+
+
 async def test_a_card_holds_the_rivals_their_evidence_and_the_reply(team):
     async with plain(team.logins["eve"]) as nats:
         notices = await nats.subscribe("lore.main.notice.eve")
