@@ -145,11 +145,11 @@ class WordIndex:
     def search(self, text: str, *, labels: Labels = (), limit: int) -> list[Hit]:
         """The best documents that pass the filter and have any of the text's terms."""
         spoken = terms(text[:_LONGEST_QUERY])
-        counts = {term: self._count(term) for term in set(spoken) - _STOP_WORDS}
+        counts = self._counts_of(spoken)
         known = sorted(filter(counts.get, counts), key=lambda term: (counts[term], term))
         if not known or limit < 1:
             return []
-        total = self._run(f"SELECT count(*) FROM {self._keys}").fetchone()[0]
+        total = self._total()
         wanted = known[:_MOST_TERMS]
         # A short query also counts as a phrase, which is all that tells NOT IN from NOT EXISTS.
         phrase = [" ".join(spoken)] if 1 < len(spoken) <= _LONGEST_PHRASE else []
@@ -163,9 +163,18 @@ class WordIndex:
         if len(rows) < limit:
             rows = self._best(query, labels, limit)
 
-        # A term that no document has weighs as much as the rarest: it is what nothing fits.
-        weights = {term: math.log1p(total / max(count, 1)) for term, count in counts.items()}
+        weights = _weights(counts, total)
         return [Hit(key, score, self._coverage(row, weights)) for row, key, score in rows]
+
+    def weights(self, text: str) -> dict[str, float]:
+        """Each term's share of a text, by rarity. A hit's coverage is the sum of those it has."""
+        return _weights(self._counts_of(terms(text[:_LONGEST_QUERY])), self._total())
+
+    def _total(self) -> int:
+        return self._run(f"SELECT count(*) FROM {self._keys}").fetchone()[0]
+
+    def _counts_of(self, spoken: list[str]) -> dict[str, int]:
+        return {term: self._count(term) for term in set(spoken) - _STOP_WORDS}
 
     def _count(self, term: str) -> int:
         row = self._run(f"SELECT doc FROM {self._counts} WHERE term = ?", (term,)).fetchone()
@@ -184,6 +193,13 @@ class WordIndex:
         found = self._run(f"SELECT title || ' ' || body FROM {self._words} WHERE rowid = ?", (row,))
         shared = weights.keys() & found.fetchone()[0].split()
         return math.fsum(weights[term] for term in shared) / math.fsum(weights.values())
+
+
+def _weights(counts: dict[str, int], total: int) -> dict[str, float]:
+    # A term that no document has weighs as much as the rarest: it is what nothing fits.
+    rarity = {term: math.log1p(max(total, 1) / max(count, 1)) for term, count in counts.items()}
+    whole = math.fsum(rarity.values())
+    return {term: each / whole for term, each in rarity.items()}
 
 
 RESEMBLES = 2 / 3

@@ -20,19 +20,20 @@ from ..words import RESEMBLES, Labels, resemblance, terms
 from .atoms import Atoms
 from .briefing import EXPECTED, KNOWN, SECTIONS, Offer, brief
 from .finder import Finder
-from .fit import applies, condition, heuristic, met, promise
+from .fit import applies, heuristic, met, promise
 
 CANDIDATES = 24
 ERRORS = NOTES = 3
-FITS = 1 / 3
+FITS = 0.4
 """The share of a goal's words, weighted by rarity, with which an entry fits by words alone."""
-MEANS = 0.5
+MEANS = 0.45
 """How alike an entry must be to fit by meaning alone."""
 REPEATS = 0.8
 
 _ERROR = re.compile(
-    r"^Traceback |(error|exception|failed|fatal|panic)( ?[\w\[\]()]{0,12})?:"
-    r"|\b(does not exist|not found|no such|mismatch|denied|refused|timed out)\b"
+    r"^(traceback|assert|missing) |^\w+(\.\w+)+: "
+    r"|(error|exception|warning|failed|fatal|panic)( ?[\w\[\]()]{0,12})?:"
+    r"|\b(does not exist|not found|no such|mismatch|denied|refused|timed out|is ambiguous)\b"
     r"|(^|: )(cannot|could not|unable to|failed to)\b",
     re.I,
 )
@@ -64,14 +65,14 @@ def advise(finder: Finder, atoms: Atoms, request: Consultation) -> Advice:
     else:
         fitting = [e for e in _fitting(finder, text, scope, labels) if applies(e, features)]
         if features:
-            fitting = _narrowed(fitting, [e for e in triggered if condition(e)], scope)
+            fitting = _narrowed(fitting, [e for e in triggered if e.condition], scope)
         offers += _in_turn(_distinct(sorted(fitting, key=lambda e: merit(e)[0]), fired))
     return brief(offers, atoms.notes(text, NOTES), request.budget, scope)
 
 
 def _is_error(text: str) -> bool:
     line = text.strip().partition("\n")[0][:200]
-    return bool(_ERROR.search(line)) and not _TASK.match(line)
+    return bool(_ERROR.search(line) or "\nLINE " in text) and not _TASK.match(line)
 
 
 def _known_errors(finder: Finder, text: str, labels: Labels) -> list[Entry]:
@@ -91,11 +92,13 @@ def _known_errors(finder: Finder, text: str, labels: Labels) -> list[Entry]:
 
 def _fitting(finder: Finder, text: str, scope: str | None, labels: Labels) -> list[Entry]:
     """What fits a goal, the best match first, and then the strongest of its scope."""
-    asked, fitting = set(terms(text)), list[Entry]()
+    asked, weights, fitting = set(terms(text)), finder.words.weights(text), list[Entry]()
     kinds = [f"kind:{each}" for each in SECTIONS]
     for hit in finder.search(text, [*labels, kinds], CANDIDATES, MEANS):
         entry = finder.entry(hit.key)
-        if hit.coverage >= FITS or hit.cosine or set(terms(entry.name) or [""]) <= asked:
+        named = _words(entry) <= asked and kind(entry) != "failure mode"
+        covered = hit.coverage >= FITS and finder.coverage(hit.key, weights) >= FITS
+        if covered or hit.cosine or named:
             fitting.append(entry)
     if scope or not text.strip():
         strongest = chain(*(finder.strongest(each, scope, CANDIDATES) for each in SECTIONS))
@@ -105,11 +108,11 @@ def _fitting(finder: Finder, text: str, scope: str | None, labels: Labels) -> li
 
 def _narrowed(fitting: list[Entry], holding: list[Entry], scope: str | None) -> list[Entry]:
     """An entry whose condition holds takes the place of the one that says the same of all tasks."""
-    holding = holding + [entry for entry in fitting if condition(entry)]
+    holding = holding + [entry for entry in fitting if entry.condition]
     narrowed: list[Entry] = []
     for entry in fitting:
         closer = [each for each in holding if _subject(each) == _subject(entry)]
-        narrowed += [entry] if condition(entry) else closer or [entry]
+        narrowed += [entry] if entry.condition else closer or [entry]
     return narrowed + [entry for entry in holding if scope in entry.scopes]
 
 
@@ -136,7 +139,7 @@ def _words(entry: Entry) -> set[str]:
 
 
 def _repeats(entry: Entry, words: set[str], earlier: Entry, its_words: set[str]) -> bool:
-    if (kind(entry), condition(entry)) != (kind(earlier), condition(earlier)):
+    if (kind(entry), entry.condition) != (kind(earlier), earlier.condition):
         return False
     shared, shorter = len(words & its_words), min(len(words), len(its_words))
     if kind(entry) != "failure mode":

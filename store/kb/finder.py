@@ -13,9 +13,9 @@ from ...contracts.lifecycle.states import Version
 from ...contracts.telling import kind
 from ...contracts.topics import name_key
 from ..vectors import Fused, fuse
-from ..words import Labels, WordIndex
+from ..words import Labels, WordIndex, terms
 from .filters import labels_of
-from .fit import condition, heuristic, met, promise
+from .fit import heuristic, met, promise
 from .meaning import Meaning
 from .shelf import Shelf
 
@@ -44,18 +44,15 @@ class Finder:
 
     def file(self, version: Version) -> None:
         entry, before = self._shelf.entry(version), self._filed.get(version.key) or Filed("", [])
-        goals = [goal for topic in version.topics for goal in self._goals.get(topic) or ()]
-        # A pattern's pitfalls are other entries' words, and would be found in their place.
-        own = entry.payload | {"known_pitfalls": entry.content.get("known_pitfalls")}
-        own.pop("model_written", None)
-        body = "\n".join([*entry.tags, *goals, *_texts(own)])[:LONGEST_TEXT]
+        goals = self._goals_of(version)
+        body = "\n".join([*goals, _own_words(entry)])[:LONGEST_TEXT]
         labels = labels_of(entry)
         stamp = short_hash(entry.name, body, labels)
         if stamp != before.stamp:
             self.words.put(version.key, title=entry.name, body=body, labels=labels)
-            gist = [entry.name, entry.content.get("description") or own.get("how"), *goals]
+            gist = [entry.name, entry.content.get("description") or entry.payload.get("how"), goals]
             self._meaning.put(version.key, ". ".join(_texts(gist)), labels)
-        test = heuristic(entry) or condition(entry)
+        test = heuristic(entry) or entry.condition or ""
         grade, doubt = promise(entry)
         ranks = [
             f"{pile}/{scope}/{grade}/{doubt + 3:.4f}/{version.key}"
@@ -74,6 +71,23 @@ class Finder:
         by_words = self.words.search(text, labels=labels, limit=limit)
         return fuse(by_words, self._meaning.search(text, labels, limit, least))[:limit]
 
+    def coverage(self, key: str, weights: Mapping[str, float]) -> float:
+        """The most of a text's weight that an entry's own words and any one of its goals hold.
+
+        Twenty goals together hold nearly any word. And a text that shares only some words with an
+        error message is most often another error, so those count only if they are all of it.
+        """
+        version = self._shelf.version(key)
+        entry = self._shelf.entry(version)
+        own = set(terms(_own_words(entry)[:LONGEST_TEXT]))
+        if "root_causes" in entry.annotations and not weights.keys() <= own:
+            own = set(terms(" ".join(entry.tags)))
+        passages = (own.union(terms(goal)) for goal in self._goals_of(version) or [""])
+        return max(sum(weights[term] for term in words & weights.keys()) for words in passages)
+
+    def _goals_of(self, version: Version) -> list[str]:
+        return [goal for topic in version.topics for goal in self._goals.get(topic) or ()]
+
     def entry(self, key: str) -> Entry:
         return self._shelf.entry(self._shelf.version(key))
 
@@ -89,6 +103,13 @@ class Finder:
 
     def _ranked(self, pile: str, scope: str | None) -> Iterator[tuple[str, str]]:
         return (row for _, row in self._ranks.scan(f"{pile}/{name_key(scope) if scope else ''}/"))
+
+
+def _own_words(entry: Entry) -> str:
+    # Derived pitfalls are other entries' words, which would be found in their place.
+    borrowed = {"known_pitfalls", "examples", "model_written"} & entry.annotations.keys()
+    own = [value for field, value in entry.payload.items() if field not in borrowed]
+    return "\n".join([*entry.tags, *_texts(own)])
 
 
 def _texts(value: object) -> Iterator[str]:

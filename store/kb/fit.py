@@ -16,19 +16,11 @@ from ...contracts.telling import merit
 from .filters import in_range
 
 
-def condition(entry: Entry) -> str:
-    """Where the entry holds; empty if everywhere."""
-    return _condition_of(entry.payload.get("applicability"))
-
-
 def heuristic(entry: Entry) -> str:
     """When a failure mode is to be expected; empty if it does not say."""
     failure = entry.kb_type == "failure_mode"
-    return _condition_of(entry.payload.get("detection_heuristic")) if failure else ""
-
-
-def _condition_of(field: Json | None) -> str:
-    return str((field or {}).get("condition") or "").strip()
+    detection: Json = (failure and entry.payload.get("detection_heuristic")) or {}
+    return detection.get("condition", "")
 
 
 @lru_cache(maxsize=4096)
@@ -46,7 +38,7 @@ def met(text: str, features: Mapping[str, object]) -> bool:
 
 def applies(entry: Entry, features: Mapping[str, Any]) -> bool:
     """Whether neither its condition nor its ranges rule it out. With no features, nothing does."""
-    if features and condition(entry) and not met(condition(entry), features):
+    if features and entry.condition and not met(entry.condition, features):
         return False
     return all(
         in_range(entry, measure, (features[measure], features[measure]))

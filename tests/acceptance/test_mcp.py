@@ -1,0 +1,81 @@
+import os
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+from harness import LOREBUS, outcomes, proposal
+from mock_model import MockModel
+
+mcp = pytest.importorskip("mcp")
+
+from lorebus.apps.mcp import server  # noqa: E402
+
+ROOT = Path(__file__).parents[2]
+GOAL = "Roll out billing"
+TACTIC = proposal("canary", refs=["I-0", "I-1", "I-2"], description="Start with one host.")
+
+
+async def call(client, tool, /, *, fails=False, **arguments):
+    result = await client.call_tool(tool, arguments)
+    assert result.is_error == fails, result
+    return result.content[0].text
+
+
+async def test_a_coding_agent_records_is_advised_and_proposes_over_stdio(system):
+    system.user("agent")
+    argv = [*LOREBUS[1:], "mcp", "--home", str(system.home), "--as", "agent"]
+    async with mcp.Client(mcp.StdioServerParameters(command=LOREBUS[0], args=argv)) as client:
+        tools = [tool.name for tool in (await client.list_tools()).tools]
+        assert tools == ["advise", "search", "why", "record", "propose"]
+        for outcome in outcomes(3, approach="canary", goal=GOAL, ticket=7):
+            assert (await call(client, "record", outcome=outcome)).startswith("Recorded")
+        assert "is proposed" in await call(client, "propose", entry=TACTIC)
+        (entry,) = system.entries()
+        assert entry["created_by"] == "curator"
+        assert entry["kb_id"] in await call(client, "advise", text=GOAL)
+        assert entry["kb_id"] in await call(client, "search", text="billing")
+        assert "from agent" in await call(client, "why", kb_id=entry["kb_id"])
+        assert "there is no entry" in await call(client, "why", kb_id="KB-0", fails=True)
+        assert "intent_id" in await call(client, "record", outcome={"status": "ok"}, fails=True)
+    assert system.events("outcome")[0]["payload"]["ticket"] == 7
+
+
+async def test_a_reader_cannot_write(system):
+    system.user("guest", "reader")
+    with pytest.raises(Exception, match="does not allow"):
+        async with system.client("guest") as lore, mcp.Client(server(lore)) as client:
+            assert (await call(client, "advise", text=GOAL)).startswith("Nothing known")
+            assert "does not allow" in await call(client, "propose", entry=TACTIC, fails=True)
+            told = await call(client, "record", outcome=outcomes(1)[0], fails=True)
+            assert "does not allow" in told
+    assert system.events("outcome") == []
+
+
+async def test_not_even_an_approver_can_approve_through_it(system):
+    system.user("bob")
+    system.learn(outcomes(3, approach="canary"))
+    assert system.propose(TACTIC, "--as", "bob")["case"]
+    async with system.client() as lore, mcp.Client(server(lore)) as client:
+        assert "already proposes this" in await call(client, "propose", entry=TACTIC)
+        unproven = proposal("guess") | {"unproven": True}
+        assert "only a human" in await call(client, "propose", entry=unproven, fails=True)
+    assert [entry["created_by"] for entry in system.entries(status="proposed")] == ["bob"]
+    assert len(system.json("approvals")) == 1
+
+
+@pytest.mark.skipif(not find_spec("openai") or not find_spec("griffe"), reason="no openai-agents")
+def test_the_agent_example_runs_against_a_mock_model(system):
+    example = ROOT / "examples" / "agent_with_memory.py"
+    assert example.read_text().partition('"""\n\n')[2] in (ROOT / "docs" / "mcp.md").read_text()
+    system.learn(outcomes(3, approach="blue_green", goal=GOAL))
+    with MockModel("blue_green\nSwitch the traffic.") as mock:
+        env = {"OPENAI_BASE_URL": mock.url, "OPENAI_API_KEY": "unused"}
+        env |= {"OPENAI_AGENTS_DISABLE_TRACING": "1", "LOREBUS_HOME": str(system.home)}
+        argv = [sys.executable, example, GOAL]
+        ran = subprocess.run(argv, env=os.environ | env, capture_output=True, text=True)
+    assert "Switch the traffic." in ran.stdout, ran.stderr
+    assert '"blue_green"' in mock.requests[0]["messages"][0]["content"]
+    last = system.events("outcome")[-1]["payload"]
+    assert (last["approach"], last["used"]) == ("blue_green", [system.entries()[0]["kb_id"]])
