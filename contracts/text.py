@@ -8,7 +8,7 @@ from math import ceil
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 )
-_PIECE = re.compile(r"[A-Za-z]{1,6}|[0-9]{1,2}|[^\sA-Za-z0-9]")
+_PIECE = re.compile(r"[A-Za-z]{1,6}|[0-9]{1,2}|[^ A-Za-z0-9]")
 
 
 def printable(text: str) -> str:
@@ -33,4 +33,7 @@ def plural(count: int, noun: str, nouns: str = "") -> str:
 
 def tokens(text: str) -> int:
     """An estimate that errs high for the common tokenizers."""
-    return max(len(_PIECE.findall(text)), ceil(len(text.encode()) / 3.5))
+    size = len(text.encode(errors="replace"))
+    # A tokenizer spends several tokens on a character of three or four bytes.
+    wide = sum((char >= "\u0800") + (char > "\uffff") for char in text)
+    return max(len(_PIECE.findall(text)) + wide, ceil(size / 3.5))
