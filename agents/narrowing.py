@@ -93,25 +93,28 @@ class Narrower:
         through, sample = self._tally.total(key).through, self._samples.pop(key, None)
         # The preview of a retraction has a negative number, and is rolled back.
         if sample is None or sample.through != through or through < 0:
-            attempts, whole = self._tally.sightings(key)
-            sample = _Sample(through, Study(list(map(self._trial, attempts))), attempts, whole)
+            sample = self._read(key, through)
         self._samples[key] = sample
         if len(self._samples) > REMEMBERED:
             del self._samples[next(iter(self._samples))]
         return sample
 
-    def _trial(self, attempts: list[Sighting]) -> Trial:
-        """The features are one attempt's, chosen by a hash and so regardless of its result."""
-        first, *rest = (
-            self._tally.features(key, _sql_features)
-            for key in dict.fromkeys(attempt.traits for attempt in attempts)
-        )
-        varied = {n for each in rest for n in {*each, *first} if each.get(n) != first.get(n)}
-        wins = sum(attempt.result == "success" for attempt in attempts)
-        intent, held_out = attempts[0].intent, attempts[0].held_out
-        return Trial(
-            intent, held_out, wins / len(attempts), first, varied if attempts[1:] else None
-        )
+    def _read(self, key: str, through: int) -> _Sample:
+        found, whole = self._tally.sightings(key)
+        hashes = {attempt.traits for attempts in found for attempt in attempts}
+        features = {each: self._tally.features(each, _sql_features) for each in hashes}
+        known = {each: vector for each, vector in features.items() if vector is not None}
+        trials = [kept for each in found if (kept := [a for a in each if a.traits in known])]
+        return _Sample(through, Study([_trial(each, known) for each in trials]), trials, whole)
+
+
+def _trial(attempts: list[Sighting], known: dict[str, dict[str, Scalar]]) -> Trial:
+    """The features are one attempt's, chosen by a hash and so regardless of its result."""
+    first, *rest = (known[key] for key in dict.fromkeys(attempt.traits for attempt in attempts))
+    varied = {n for each in rest for n in {*each, *first} if each.get(n) != first.get(n)}
+    worth = sum(attempt.result == "success" for attempt in attempts) / len(attempts)
+    intent, held_out = attempts[0].intent, attempts[0].held_out
+    return Trial(intent, held_out, worth, first, varied if attempts[1:] else None)
 
 
 def _parted(sample: _Sample, test: Predicate) -> tuple[list[list[Sighting]], list[list[Sighting]]]:

@@ -205,12 +205,12 @@ class Tally:
 
     def features(
         self, key: str, of_query: Callable[[Traits], dict[str, Scalar] | None]
-    ) -> dict[str, Scalar]:
+    ) -> dict[str, Scalar] | None:
         """The features with this hash. A query is exchanged for its features at the first call."""
         traits = self._traits.get(key) or Traits({})
-        if traits.features is None:
-            self._traits.put(key, traits := Traits(of_query(traits) or {}))
-        return traits.features or {}
+        if traits.sql:
+            self._traits.put(key, traits := Traits(of_query(traits)))
+        return traits.features
 
     def _link(self, cause: str, fact: Fact, sign: int) -> None:
         for other in fact.topics:

@@ -12,11 +12,12 @@ from dataclasses import dataclass
 from functools import partial
 
 from ...bus.settings import Settings
-from ...client.models import Endpoint, ModelError, ask_json
+from ...client.completing import Terms
+from ...client.models import ask_json
 from ...contracts.base import Json, short_hash
 from ...contracts.core import Job
 from ...contracts.entries import Proposal
-from ...contracts.errors import MissingExtra
+from ...contracts.errors import LoreError
 from ...contracts.events import Event
 from ...contracts.lifecycle.states import Version
 from ...contracts.messages import Extracted
@@ -116,15 +117,11 @@ class Scribe:
 
     async def _ask(self, prompt: str, shape: type[Description]) -> Reply:
         began, model = time.monotonic(), self._settings.model or ""
-        endpoint = Endpoint(
-            model=model,
-            api_base=self._settings.model_url,
-            max_tokens=MAX_TOKENS,
-            timeout_s=TIMEOUT_S,
-        )
+        url = self._settings.model_url
+        terms = Terms(max_cost=None, max_tokens=MAX_TOKENS, timeout_s=TIMEOUT_S, prices={}, url=url)
         try:
-            answer, _ = await ask_json(endpoint, prompt, shape)
-        except (ModelError, MissingExtra) as error:
+            answer, _ = await ask_json(terms.endpoint(model), prompt, shape)
+        except LoreError as error:
             log.warning("an entry keeps its plain wording: %s", error)
             return Reply(None, False, time.monotonic() - began)
         if answer is None:

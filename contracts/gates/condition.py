@@ -15,7 +15,7 @@ from .splits import HALF_SIDE, SIDE, Split, Study, Trial
 from .statistics import separation
 
 DIFFERENCE = 0.2
-HELD_OUT_CHANCE, SEARCH_CHANCE = 0.05, 0.025
+HELD_OUT_CHANCE, SEARCH_CHANCE = 0.05, 0.005
 RESTATES = 0.9
 """A difference in rate at which a condition all but equals the result."""
 

@@ -111,7 +111,7 @@ class Study:
             best = max(cuts, key=lambda cut: abs(lead(cut)), default=None)
             if best and (z := lead(best)):
                 # A feature with many values has more ways to look good by luck.
-                merit = z**2 / 2 - log(len(cuts))
+                merit = z**2 - log(len(cuts))
                 sides = [Leaf(feature=name, op=op, value=v) for op, v in (best.test, best.opposite)]
                 found.append((merit, Split(*(sides if z > 0 else sides[::-1]))))
         return [split for _, split in sorted(found, key=lambda pair: -pair[0])]

@@ -77,7 +77,7 @@ def test_results_that_no_feature_explains_leave_no_candidate_behind(system):
 
 
 def test_a_sql_outcome_gets_its_features_from_the_original_query(system):
-    plain = "SELECT a FROM t WHERE b > {}"
+    plain = "SELECT a FROM t WHERE b > {} + (SELECT avg(b) FROM t u WHERE u.k = 1)"
     correlated = "SELECT a FROM t WHERE b > {} + (SELECT avg(b) FROM t u WHERE u.k = t.k)"
     rows = [
         {
