@@ -10,6 +10,7 @@ The split is a function of the ledger, so no proposal has a say in what it is te
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from ..base import short_hash
@@ -99,6 +100,7 @@ class Row(NamedTuple):
         return _label(self.model) if factor == "model" else getattr(self, factor)
 
 
+@lru_cache(maxsize=4096)
 def barred(name: str) -> str | None:
     """Why nothing may be predicted or routed by a feature of this name."""
     if _AFTERWARDS.fullmatch(fold(name)):
@@ -106,13 +108,14 @@ def barred(name: str) -> str | None:
     return "identifies an intent" if _IDENTITIES.fullmatch(fold(name)) else None
 
 
+@lru_cache(maxsize=4096)
 def _label(text: str) -> str:
     text = fold(text)
     return text if len(text) <= 64 else f"{text[:55]}…{short_hash(text, length=8)}"
 
 
 def _number(value: object) -> float | None:
-    if not isinstance(value, int | float | str):
+    if value is None or not isinstance(value, int | float | str):
         return None
     try:
         number = float(value)
@@ -127,9 +130,9 @@ def _facts(attempt: Attempt) -> Facts:
         if len(facts) == MAX_FEATURES or len(name) > 64 or barred(name):
             continue
         if (number := _number(value)) is not None:
-            facts[fold(name)] = value if isinstance(value, bool) else number
+            facts[_label(name)] = value if isinstance(value, bool) else number
         elif isinstance(value, str) and len(value) <= 64:
-            facts[fold(name)] = fold(value)
+            facts[_label(name)] = fold(value)
     return facts
 
 

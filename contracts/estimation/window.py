@@ -31,8 +31,9 @@ def keep(reading: Reading | None) -> Kept | None:
     if reading is None or reading.fact.result not in RATED:
         return None
     # A retraction needs no more of the fact than this.
-    causes = [key for key in reading.fact.topics if "/cause/" in key]
-    fact = replace(reading.fact, topics=causes, intent="", order="")
+    whole = reading.fact
+    causes = [key for key in whole.topics if "/cause/" in key]
+    fact = Fact(whole.seq, whole.sender, whole.id, whole.run, "", "", "", causes)
     return Kept(Row.of(reading.outcome, fact.seq), fact)
 
 

@@ -173,7 +173,11 @@ def compare(
     else:
         verdict.figures = _figures(*([side[i] for i in both] for side in (ours, firsts, theirs)))
         skewed = _skew(ours, both) > 0 or _skew(theirs, both) < 0
-        _decide(verdict, verdict.figures, skewed, bar)
+        # A swarm that follows a cascade runs other models only where its first choice has failed.
+        if incumbent and not stand_in:
+            theirs = [follow(_chain(incumbent, task)[:1], results) for task, results in tasks]
+            skewed |= _skew(theirs, both) < 0
+        _decide(verdict, verdict.figures, bar, skewed=skewed, unfair=_skew(firsts, both) < 0)
     if stand_in:
         verdict.reasons.append(f"{clip(stand_in, 80)} stands in for an incumbent never observed")
     if lacking:
@@ -220,9 +224,13 @@ def _figures(ours: list[Result], firsts: list[Result], theirs: list[Result]) -> 
     )
 
 
-def _decide(verdict: RoutingVerdict, figures: Comparison, skewed: bool, bar: RoutingBar) -> None:
+def _decide(
+    verdict: RoutingVerdict, figures: Comparison, bar: RoutingBar, *, skewed: bool, unfair: bool
+) -> None:
     new, old, (low, high) = figures.candidate, figures.incumbent, figures.interval
-    if figures.gain <= bar.min_gain:
+    if figures.gain <= bar.min_gain and unfair:
+        verdict.reasons.append("both sides were observed mostly where its first choice had failed")
+    elif figures.gain <= bar.min_gain:
         verdict.short = False
         verdict.reasons.append(f"ROI must gain more than {bar.min_gain:g}")
     elif skewed:

@@ -1,12 +1,15 @@
 """From outcomes to an approved estimator, and what must never become one."""
 
 import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import outcomes
+from harness import outcomes, until
 
 from lorebus.client import Refused
 from lorebus.contracts.estimation.rows import bucket
+from lorebus.contracts.estimation.window import Mark
 
 SLOT = "KB-estimator-p_success"
 
@@ -95,6 +98,33 @@ def test_the_same_outcomes_in_any_order_give_the_same_proposal(stopped, tmp_path
         stopped.stop()
     assert proposed[0] == proposed[1]
     assert len(proposed[0]) == 3
+
+
+@pytest.mark.parametrize(
+    "work", ["estimator_researcher.core.study", "validator.backtests.backtest"]
+)
+def test_other_entries_go_live_while_a_fit_or_a_backtest_runs(system, monkeypatch, work):
+    began, release = threading.Event(), threading.Event()
+    monkeypatch.setattr(f"lorebus.agents.{work}", lambda *_: (began.set(), release.wait())[0])
+    with ThreadPoolExecutor(1) as thread:
+        learning = thread.submit(system.learn, world())
+        try:
+            until(began.is_set)
+            system.text("publish", system.file(*outcomes(3, approach="canary")))
+            assert until(system.names) == ["canary"]
+            assert not learning.done()
+        finally:
+            release.set()
+
+
+def test_a_steady_trickle_is_refitted_ever_more_rarely():
+    looks = [Mark(100)]
+    for now in map(Mark, range(100, 20_000)):
+        if now.outgrows(looks[-1]):
+            looks.append(now)
+    assert len(looks) < 120
+    assert Mark(20_001, time=3600).outgrows(Mark(20_000))
+    assert not Mark(20_000, time=3600).outgrows(Mark(20_000))
 
 
 def test_a_rejection_is_not_followed_by_another_case(system):

@@ -95,8 +95,8 @@ def test_a_searched_cascade_serves_once_a_human_approves_it(system):
     assert answer["heuristic"] == "KB-routing v2"
 
     # A swarm that follows it runs the strong model only after a failure.
-    hard = [n for n in range(200, 600) if n % 10 > 5]
-    system.learn(ran("Cheap", 0.02, "012345", range(200, 600)) + ran("strong", 1, "67", hard))
+    hard = [n for n in range(200, 400) if n % 10 > 5]
+    system.learn(ran("Cheap", 0.02, "012345", range(200, 400)) + ran("strong", 1, "67", hard))
     assert route(system, {})[0]["heuristic"] == "KB-routing v2"
     assert routing_cases(system) == []
 

@@ -97,3 +97,12 @@ def test_winning_only_on_the_searched_tasks_counts_for_nothing():
 def test_a_free_incumbent_can_be_beaten():
     rows = ran("local", 0, 4) + ran("strong", 1, 8)
     assert judge(["local", "strong"], rows, cascade_heuristic(["local"])).passed
+
+
+def test_tasks_on_which_a_first_choice_failed_neither_refute_its_cascade_nor_unseat_it():
+    hard = [n for n in range(400) if n % 10 >= 4]
+    followed = ran("cheap", 0.3, 4, range(400)) + ran("strong", 1, 10, hard)
+    cascade, single = cascade_heuristic(["cheap", "strong"]), cascade_heuristic(["strong"])
+    for models, incumbent in ((["cheap", "strong"], single), (["strong"], cascade)):
+        verdict = judge(models, followed, incumbent)
+        assert (verdict.passed, verdict.short) == (False, True)
