@@ -1,7 +1,7 @@
 """Ask `advise` about real errors from tasks that it has not learned from, beside bare FTS5.
 
 The tasks are cut into four folds. A real system learns the failures of three, and is asked about
-each distinct error of the fourth that it has not met verbatim. An error is known if its cause became
+each distinct error of the fourth that it has not met verbatim. An error is known if its cause is
 an active failure mode of its scope. FTS5 indexes the same entries' names and symptoms.
 
 There, a cause is the product's own, which flatters it. So the second figure takes its causes from

@@ -7,7 +7,6 @@ OPENAI_API_KEY=… python examples/agent_with_memory.py "Plan the rollout of bil
 import sys
 
 from agents import Agent, Runner, set_default_openai_api
-
 from lorebus.client import BlockingClient
 
 set_default_openai_api("chat_completions")  # which local model servers speak too

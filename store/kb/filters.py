@@ -26,7 +26,7 @@ def labels_of(entry: Entry) -> list[str]:
 def labels_wanted(query: Query) -> Labels:
     values = {
         "type": [query.kb_type],
-        "status": [query.status != "all" and query.status],
+        "status": [None if query.status == "all" else query.status],
         "scope": [query.scope],
         "tag": query.tags,
         "language": [query.language],

@@ -28,9 +28,11 @@ async def test_an_attempt_is_advised_timed_and_recorded_so_that_why_can_compare(
     last = recorded(system)[-1]
     assert 0 <= last.pop("duration_s") <= took and last.pop("id") and last.pop("ts")
     assert last == {
-        **{"intent_id": "I-9", "intent_type": "deploy", "goal": GOAL, "status": "success"},
-        **{"approach": "blue_green", "cost": 0.04, "used": [kb_id], "team": "ops", "ticket": 7},
-    }
+        "intent_id": "I-9",
+        "intent_type": "deploy",
+        "goal": GOAL,
+        "status": "success",
+    } | {"approach": "blue_green", "cost": 0.04, "used": [kb_id], "team": "ops", "ticket": 7}
 
 
 async def test_an_exception_is_recorded_and_still_raised(system):

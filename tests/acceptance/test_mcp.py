@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-from harness import LOREBUS, outcomes, proposal
+from harness import LOREBUS, eventually, outcomes, proposal
 from mock_model import MockModel
 
 mcp = pytest.importorskip("mcp")
@@ -14,7 +14,7 @@ from lorebus.apps.mcp import server  # noqa: E402
 
 ROOT = Path(__file__).parents[2]
 GOAL = "Roll out billing"
-TACTIC = proposal("canary", refs=["I-0", "I-1", "I-2"], description="Start with one host.")
+CANARY = proposal("canary", refs=["I-0", "I-1", "I-2"], description="Start with one host.")
 
 
 async def call(client, tool, /, *, fails=False, **arguments):
@@ -31,9 +31,8 @@ async def test_a_coding_agent_records_is_advised_and_proposes_over_stdio(system)
         assert tools == ["advise", "search", "why", "record", "propose"]
         for outcome in outcomes(3, approach="canary", goal=GOAL, ticket=7):
             assert (await call(client, "record", outcome=outcome)).startswith("Recorded")
-        assert "is proposed" in await call(client, "propose", entry=TACTIC)
-        (entry,) = system.entries()
-        assert entry["created_by"] == "curator"
+        (entry,) = await eventually(system.entries)
+        assert "waits for a human" in await call(client, "propose", entry=CANARY)
         assert entry["kb_id"] in await call(client, "advise", text=GOAL)
         assert entry["kb_id"] in await call(client, "search", text="billing")
         assert "from agent" in await call(client, "why", kb_id=entry["kb_id"])
@@ -47,7 +46,7 @@ async def test_a_reader_cannot_write(system):
     with pytest.raises(Exception, match="does not allow"):
         async with system.client("guest") as lore, mcp.Client(server(lore)) as client:
             assert (await call(client, "advise", text=GOAL)).startswith("Nothing known")
-            assert "does not allow" in await call(client, "propose", entry=TACTIC, fails=True)
+            assert "does not allow" in await call(client, "propose", entry=CANARY, fails=True)
             told = await call(client, "record", outcome=outcomes(1)[0], fails=True)
             assert "does not allow" in told
     assert system.events("outcome") == []
@@ -56,9 +55,9 @@ async def test_a_reader_cannot_write(system):
 async def test_not_even_an_approver_can_approve_through_it(system):
     system.user("bob")
     system.learn(outcomes(3, approach="canary"))
-    assert system.propose(TACTIC, "--as", "bob")["case"]
+    assert system.propose(CANARY, "--as", "bob")["case"]
     async with system.client() as lore, mcp.Client(server(lore)) as client:
-        assert "already proposes this" in await call(client, "propose", entry=TACTIC)
+        assert "already proposes this" in await call(client, "propose", entry=CANARY)
         unproven = proposal("guess") | {"unproven": True}
         assert "only a human" in await call(client, "propose", entry=unproven, fails=True)
     assert [entry["created_by"] for entry in system.entries(status="proposed")] == ["bob"]
