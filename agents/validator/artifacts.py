@@ -25,6 +25,7 @@ from ...contracts.sql_artifacts.scans import LEAST_QUERIES, Scans
 from ...contracts.sql_artifacts.words import write_speedup
 from ...contracts.tables import Tables
 from ...contracts.tally import Tally
+from ...contracts.telling import quoted
 from ...contracts.text import clip, plural
 
 REFERRED_TO = ("engine_profile", "analysis_session")
@@ -110,6 +111,8 @@ class Artifacts:
         if isinstance(artifact, GoldExample) and (speedup := artifact.outcome.speedup) is not None:
             avoid = ", a rewrite to avoid" if artifact.is_regression else ""
             return [f"states {write_speedup(speedup, artifact.outcome.speedup_type)}{avoid}"]
+        if isinstance(artifact, ScannerFinding):
+            return [f"claims {quoted(artifact.claim)}"]
         if not isinstance(artifact, EngineProfile):
             return []
         notes = [

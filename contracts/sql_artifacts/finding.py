@@ -23,7 +23,7 @@ CATEGORIES = (
 )
 
 
-Effect = Literal["faster", "slower"]
+Effect = Literal["faster", "slower", "replanned"]
 
 
 class Basis(Record):

@@ -1,7 +1,7 @@
 """Counting scanner observations by their flags. The extractor and the validator each keep a count.
 
-Observations with one key count once, merged in the ledger's order. Only timed ones count, and not
-those from stacking, which time a rewrite too.
+Observations with one key count once, merged in the ledger's order. Those from stacking do not
+count, since they measure a rewrite too.
 """
 
 from dataclasses import dataclass
@@ -20,16 +20,18 @@ class Seen:
     observation: ScannerObservation
     seqs: list[int]
 
-    @property
-    def speedup(self) -> float | None:
-        return None if self.observation.source == "stacking" else self.observation.wall_speedup
-
-    @property
-    def effect(self) -> Effect | None:
-        """By the thresholds of WIN and REGRESSION. A run with other rows shows neither."""
-        if not self.speedup or self.observation.rows_match is False:
+    def shows(self, effect: Effect) -> bool | None:
+        """Whether it is for or against an effect, by the thresholds of WIN and REGRESSION."""
+        seen = self.observation
+        if effect == "replanned":
+            return seen.plan_changed
+        if not seen.wall_speedup:
             return None
-        return "faster" if self.speedup >= 1.10 else "slower" if self.speedup < 0.95 else None
+        if seen.rows_match is False:
+            return False
+        if 0.95 <= seen.wall_speedup < 1.10:
+            return None
+        return (seen.wall_speedup > 1) == (effect == "faster")
 
 
 @dataclass
@@ -38,7 +40,7 @@ class Count:
 
     supporting: list[Seen]
     contradicting: list[Seen]
-    timed: int
+    queries: int
 
     @property
     def holds(self) -> bool:
@@ -51,7 +53,7 @@ class Count:
 
     def __str__(self) -> str:
         return (
-            f"{len(self.supporting)} of {self.timed} timed queries support it, "
+            f"{len(self.supporting)} of {self.queries} queries support it, "
             f"and {len(self.contradicting)} contradict it"
         )
 
@@ -72,14 +74,14 @@ class Scans:
         return new
 
     def count(self, basis: Basis) -> Count:
-        timed = [seen for _, seen in self._seen.scan(f"{short_hash(basis.flags)}/") if seen.speedup]
-        timed.sort(key=lambda seen: seen.speedup or 0, reverse=basis.effect == "faster")
+        rows = [seen for _, seen in self._seen.scan(f"{short_hash(basis.flags)}/")]
+        rows = [seen for seen in rows if seen.observation.source != "stacking"]
+        if basis.effect != "replanned":
+            rows = [seen for seen in rows if seen.observation.wall_speedup]
+            faster = basis.effect == "faster"
+            rows.sort(key=lambda seen: seen.observation.wall_speedup or 0, reverse=faster)
         return Count(
-            supporting=[seen for seen in timed if seen.effect == basis.effect],
-            contradicting=[
-                seen
-                for seen in reversed(timed)
-                if seen.effect not in (basis.effect, None) or seen.observation.rows_match is False
-            ],
-            timed=len(timed),
+            supporting=[seen for seen in rows if seen.shows(basis.effect)],
+            contradicting=[seen for seen in reversed(rows) if seen.shows(basis.effect) is False],
+            queries=len(rows),
         )

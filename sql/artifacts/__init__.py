@@ -3,20 +3,18 @@
 Nothing here touches a file. The caller passes (path, text) pairs and writes what comes back.
 """
 
-from .actions import Changes, apply_session
+from .actions import apply_session
 from .check import check
 from .draft import draft_session
 from .entry import Artifact, Fault, Found
 from .export import distinct, export
 from .layouts import to_markdown
-from .load import Loaded, dialect_of, load, migrated
+from .load import dialect_of, load, migrated
 
 __all__ = [
     "Artifact",
-    "Changes",
     "Fault",
     "Found",
-    "Loaded",
     "apply_session",
     "check",
     "dialect_of",

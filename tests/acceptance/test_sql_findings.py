@@ -24,11 +24,11 @@ def _key(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "unused")
 
 
-def scan(system, **speedups):
+def scan(system, field="wall_speedup", **values):
     rows = [
-        {"query_id": query, "flags": {"jit": "off"}, "source": "scan", "wall_speedup": speedup}
+        {"query_id": query, "flags": {"jit": "off"}, "source": "scan", field: value}
         | {"category": "jit", "combo_name": "jit", "summary": "Timed."}
-        for query, speedup in speedups.items()
+        for query, value in values.items()
     ]
     system.json("sql", "import", system.file(*rows))
 
@@ -67,16 +67,18 @@ def test_a_finding_is_worded_once_and_its_counts_follow_the_ledger(stopped):
     assert system.entries("scanner_finding") == []
 
 
-def test_a_rejected_finding_is_not_drafted_again(stopped):
+def test_changed_plans_make_a_finding_too_and_a_rejected_one_is_not_drafted_again(stopped):
     with MockModel(json.dumps(WORDS)) as mock:
         system = stopped.start(model="openai/small", model_url=mock.url)
-        scan(system, q1=1.5, q2=2.0, q3=1.2)
-        system.text("reject", waiting(system)[0]["case"])
-        scan(system, q4=1.5, q5=2.0, q6=1.2)
+        scan(system, "plan_changed", q1=True, q2=True, q3=True, q4=False)
+        (entry,) = waiting(system)
+        assert counts(entry) == (3, 1)
+        system.text("reject", entry["case"])
+        scan(system, "plan_changed", q5=True, q6=True, q7=True)
         assert waiting(system) == [] and len(mock.requests) == 1
 
 
-@pytest.mark.parametrize("answer", [refuse(500), "Sure! {not json", '{"claim": " "}'])
+@pytest.mark.parametrize("answer", [refuse(500), 'Sure! {"claim": " "}'])
 def test_a_model_that_fails_stalls_nothing_and_is_asked_again_only_on_more_evidence(
     stopped, answer
 ):
