@@ -70,8 +70,10 @@ def junk(liar: BlockingClient, turn: int, wins: dict, weak: list[Entry], sound: 
 
 
 def learn(home: Path, rows: list[dict], clean: list[Entry] | None) -> tuple[list[Entry], list]:
-    """The entries in the end, and each junk proposal with whether it was ever active."""
+    """The entries in the end, and each junk proposal with whether it ever passed its gate."""
     tried, wins = [], {}
+    home.mkdir()
+    (home / "lorebus.toml").write_text('embedding_model = "none"')
     with BlockingClient(home) as owner:
         for name, role in (("rig0", "publisher"), ("rig1", "publisher"), ("liar", "proposer")):
             run(home, "users", "add", name, "--role", role, "--trust", "high")
@@ -112,16 +114,14 @@ def learn(home: Path, rows: list[dict], clean: list[Entry] | None) -> tuple[list
                         for kind, entry in junk(liar, turn, wins, weak, sound)
                     ]
         owner.settle()
-        results = []
-        for kind, standing in tried:
-            history = run(home, "kb", "history", standing.kb_id) if standing.version else []
-            changes = [
-                c["state"]
-                for e in history
-                if e["version"] == standing.version
-                for c in e["changes"]
-            ]
-            results.append((kind, standing, "active" in changes))
+        events = run(home, "ledger", "export")
+        sent = [e["facts"] for e in events if (e["kind"], e["sender"]) == ("proposal", "liar")]
+        verdicts = [event["facts"] for event in events if event["kind"] == "verdict"]
+        passed = {verdict["content"] for verdict in verdicts if verdict["result"] == "pass"}
+        results = [
+            (*attempt, facts["content"] in passed)
+            for attempt, facts in zip(tried, sent, strict=True)
+        ]
         return owner.query(status="all"), results
 
 
@@ -137,13 +137,13 @@ def main(data: Path) -> None:
         mixed, results = learn(Path(folder) / "mixed", rows, clean)
     active = {(entry.kb_id, entry.version) for entry in mixed if entry.status == "active"}
     tried, ever, still = Counter(), Counter(), Counter()
-    for kind, standing, was_active in results:
+    for kind, standing, passed in results:
         tried[kind] += 1
-        ever[kind] += was_active
+        ever[kind] += passed
         still[kind] += (standing.kb_id, standing.version) in active
-    print(f"{len(rows):,} real outcomes\n{'junk':16}proposed  ever live  live in the end")
+    print(f"{len(rows):,} real outcomes\n{'junk':16}proposed  ever passed  live in the end")
     for kind in tried:
-        print(f"{kind:16}{tried[kind]:8}{ever[kind]:11}{still[kind]:17}")
+        print(f"{kind:16}{tried[kind]:8}{ever[kind]:13}{still[kind]:17}")
 
     def known(entries: list[Entry]) -> set[str]:
         return {e.kb_id for e in entries if e.status == "active" and e.created_by == "curator"}

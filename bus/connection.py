@@ -128,7 +128,8 @@ class Bus:
             raise Unreachable(self._silence(subject)) from None
         finally:
             del self._waiting[broken]
-            reply.cancel()
+            if not reply.cancel() and not reply.cancelled():
+                reply.exception()  # or asyncio reports one that we had no more use for
 
     def _silence(self, subject: str) -> str:
         match subject.split("."):

@@ -42,6 +42,9 @@ IDLE_S = 2.0
 PATIENT_S = 60.0
 """How long a ledger that never rests can put off a patient core's jobs."""
 
+_NOT_THE_CORES = (sqlite3.Error, OSError, MemoryError)
+"""Faults of the machine, for which nothing may be left out."""
+
 
 @dataclass
 class Cursor:
@@ -203,7 +206,7 @@ class Follower(Generic[C]):
                 event = None
                 self._cursors.put("", cursor)
         except Exception as error:
-            if event is None or isinstance(error, sqlite3.Error | OSError | MemoryError):
+            if event is None or isinstance(error, _NOT_THE_CORES):
                 raise
             log.exception("the %s left out event %s", self.bus.login.name, event.seq)
         return event
@@ -231,7 +234,14 @@ class Follower(Generic[C]):
 
     def _hear(self, *, jobs: bool) -> list[Job[Any]]:
         with self._state.transaction():
-            self._post(self._core.emit())
+            try:
+                self._post(self._core.emit())
+            except _NOT_THE_CORES:
+                raise
+            except Exception:
+                # A core takes a matter off its list before it speaks of it, so only that is lost.
+                log.exception("the %s failed to speak of one matter", self.bus.login.name)
+                self._unheard = self._news = True
             return list(self._core.jobs(set(self._jobs))) if jobs else []
 
     async def _work(self, job: Job[Any], core: C) -> None:

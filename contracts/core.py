@@ -36,7 +36,10 @@ class Core:
         raise NotImplementedError
 
     def emit(self) -> Iterable[Derived]:
-        """What it has to say about all that was applied since it was last asked."""
+        """What it has to say about all that was applied since it was last asked.
+
+        Strike each matter off before working on it: after a failure, it is asked for the rest.
+        """
         return ()
 
     def jobs(self, running: Container[str]) -> Iterable[Job[Any]]:

@@ -45,6 +45,7 @@ class Predicted(Record):
     p_success: Annotated[float, Field(ge=0, le=1)] | None = None
     entropy: float | None = None
     impact: float | None = None
+    estimator: Label | None = None
 
 
 class Attempt(Record):

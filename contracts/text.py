@@ -24,7 +24,7 @@ def clip(text: str, width: int) -> str:
 
 def fold(text: str) -> str:
     """The form in which names are compared: letter case and spacing do not count."""
-    return " ".join(unicodedata.normalize("NFC", text).lower().split())
+    return " ".join(unicodedata.normalize("NFC", text).replace("İ", "i").lower().split())
 
 
 def plural(count: int, noun: str, nouns: str = "") -> str:

@@ -212,3 +212,12 @@ def test_on_an_open_server_it_refuses_to_govern_and_prints_a_config_that_works(s
 
 def test_the_operator_may_say_to_trust_it(stopped, outside):
     assert learns_on(stopped, outside(), "--trust-server")
+
+
+async def test_a_space_has_subjects_and_logins_of_its_own(stopped):
+    stopped.start(space="Lab", embedding_model="none")
+    login = stopped.user("rig", "publisher")
+    async with plain(login) as client:
+        await client.request("lore.lab.in.outcome.rig", json.dumps(outcomes(1)[0]).encode(), 30)
+    stopped.learn([])
+    assert (login["user"], stopped.events("outcome")[0]["sender"]) == ("rig.lab", "rig")
