@@ -113,7 +113,11 @@ async def _entries(bus: Bus, request: Json) -> list[Entry]:
 
 
 def _for_query(entries: list[Entry], useless: set[str], called: set[str]) -> list[Entry]:
-    """Without transforms that cannot apply, and with those first that a fired gap calls for."""
-    errors = [entry for entry in entries if kind(entry) == "failure mode"]
-    ways = [e for e in entries if kind(e) != "failure mode" and fold(e.name) not in useless]
-    return sorted(ways, key=lambda entry: fold(entry.name) not in called) + errors
+    """What a fired gap calls for comes first. What cannot apply is never recommended, but a
+    warning against it stays, since a worker may well try it regardless."""
+
+    def place(entry: Entry) -> int:
+        name = "" if kind(entry) == "failure mode" else fold(entry.name)
+        return 1 if name in useless else -(name in called)
+
+    return sorted((e for e in entries if e.avoid or place(e) <= 0), key=place)

@@ -13,7 +13,7 @@ from ..contracts.requests import Advice
 from ..contracts.sql_artifacts.example import GoldExample
 from ..contracts.sql_artifacts.profile import Gap
 from ..contracts.sql_artifacts.words import write_speedup
-from ..contracts.telling import figures, kind, quoted
+from ..contracts.telling import figures, kind, quoted, when
 from ..contracts.text import tokens
 from ..sql.detection import Detection
 
@@ -104,10 +104,9 @@ def counted(entry: Entry, scope: str) -> Item:
     if code := entry.payload.get("code"):
         details.append(f"  code: {quoted(code, len(code))}")
     where = "" if scope in entry.scopes else " in any scope"
-    where += f" where {quoted(entry.condition, 300)}" if entry.condition else ""
     marks = filter(None, [entry.evidence.strength, entry.contested and "contested", entry.kb_id])
     head = (
-        f"- {quoted(entry.name, 200)}{where}: {figures(entry, brief=True)} "
+        f"- {quoted(entry.name, 200)}{where}{when(entry)}: {figures(entry, brief=True)} "
         f"[{', '.join(map(str, marks))}]"
     )
     return Item(section, [head, *_together(details)], [entry])

@@ -44,6 +44,8 @@ async def advise(
         if dialect is None and fold(scope or "").startswith("sql:"):
             dialect = fold(scope or "").removeprefix("sql:")
         read = read_query(sql, dialect, explain, ddl, db)
+        if not read.first_query:
+            raise Refused(f"{sql}: the SQL holds no query; give one")
         query, dialect, features = read.sql, read.dialect, read.first_query | features
     elif explain or ddl or db:
         raise typer.BadParameter("--explain, --ddl and --db describe a query; give --sql FILE")

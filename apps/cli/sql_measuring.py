@@ -1,11 +1,12 @@
 """`sql verify` and `sql scan`. A result is printed before it is published, so none is lost."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Generator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from signal import SIG_DFL, SIGINT, signal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
-from anyio import to_thread
 
 from ...bus.settling import settle
 from ...client.outbox import Outbox
@@ -21,8 +22,6 @@ from .sql_inputs import File, naming, pairs
 
 if TYPE_CHECKING:
     from ...sql.measure import Database
-
-T = TypeVar("T")
 
 app = group("")
 
@@ -58,10 +57,8 @@ async def verify(
     from ...sql import measure
 
     local, before, after = pairs("--set", settings), read_text(original), read_text(rewrite)
-    found = await _measure(
-        db,
-        original,
-        lambda database: measure.verify(
+    with _measuring(db, original) as database:
+        found = measure.verify(
             database,
             before,
             after,
@@ -70,8 +67,7 @@ async def verify(
             settings=local,
             timeout_s=timeout,
             run_id=run,
-        ),
-    )
+        )
     session.show(found.dump(), _verdict(found, rewrite))
     if found.error:
         session.fail()
@@ -99,22 +95,24 @@ async def scan(
 
     own, sql = pairs("--set", settings), read_text(file)
     name, combos = query_id or _name(file, sql), [own] if own else flags.COMBOS
-    found = await _measure(
-        db, file, lambda database: flags.scan(database, name, sql, combos=combos, timeout_s=timeout)
-    )
+    with _measuring(db, file) as database:
+        found = flags.scan(database, name, sql, combos=combos, timeout_s=timeout)
     session.show([each.dump() for each in found], _changes(found))
     if publish:
         await _publish(session, "observation", found)
 
 
-async def _measure(target: str, file: str, work: "Callable[[Database], T]") -> T:
+@contextmanager
+def _measuring(target: str, file: str) -> "Generator[Database]":
+    """While an engine works, the event loop hears no Ctrl-C. Nothing is being written, so the
+    signal may simply end the process."""
     from ...sql.measure import open_database
 
-    def run() -> T:
+    with ExitStack() as exits:
+        with suppress(ValueError):  # only the main thread has signals
+            exits.callback(signal, SIGINT, signal(SIGINT, SIG_DFL))
         with open_database(target) as database, naming(file, only="bad_sql"):
-            return work(database)
-
-    return await to_thread.run_sync(run, abandon_on_cancel=True)  # so that Ctrl-C is heard
+            yield database
 
 
 def _name(file: str, sql: str) -> str:

@@ -112,11 +112,11 @@ def test_advice_gives_gaps_transforms_errors_and_examples(taught):
     assert all(entry["kb_id"] in advice["text"] for entry in advice["entries"])
 
 
-def test_what_cannot_apply_to_the_query_or_its_dialect_is_left_out(taught):
+def test_what_cannot_apply_to_the_query_or_its_dialect_is_not_recommended(taught):
     advice = advise(taught, EITHER)
     assert sorted(section(advice, "Do")) == ["or_to_union", "own_trick"]
     assert section(advice, "Examples") == ["split"]
-    assert section(advice, "Gaps") == section(advice, "Avoid") == []
+    assert (section(advice, "Gaps"), section(advice, "Avoid")) == ([], ["materialize_cte"])
     advice = advise(taught, CORRELATED, dialect="postgres")
     assert [entry["payload"]["name"] for entry in advice["entries"]] == ["pushdown"]
     assert advise(taught, "SELECT 1", dialect="pg")["text"].startswith("Nothing known")

@@ -103,6 +103,7 @@ def test_a_refusal_names_the_file_at_fault_and_the_position(alone, write, librar
         (("sql", "detect", bad, *duck), "bad.sql: line 2, column"),
         (("sql", "rank", bad, good, *duck), "bad.sql: line 2, column"),
         (("advise", "--sql", bad, *duck), "bad.sql: line 2, column"),
+        (("advise", "--sql", write("set.sql", "SET x = 1"), *duck), "set.sql: the SQL holds no"),
         (("sql", "verify", bad, good, "--db", library), "bad.sql: the original cannot be"),
         (("sql", "features", write("empty.sql", ""), *duck), "empty.sql: line 1, column 1"),
         (("sql", "features", "absent.sql", *duck), "absent.sql: no such file"),
