@@ -38,7 +38,7 @@ async def intake(hold, folder):
             pulled = await lore.pull(hold)
             await lore.settle()
             wall, cpu = np.array([time.perf_counter(), time.process_time()]) - began
-    assert not pulled.rejected and not pulled.warnings, pulled
+    assert not (pulled.rejected or pulled.warnings or pulled.duplicates), pulled
     print(f"{pulled.accepted:8,} atoms, {pulled.linked:6,} linked: {wall:6.1f} s, CPU {cpu:6.1f} s")
     return np.array([wall, cpu])
 

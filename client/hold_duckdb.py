@@ -39,6 +39,8 @@ def _connected(path: Path, *, read_only: bool) -> Generator[duckdb.DuckDBPyConne
     try:
         # Given a file of another kind, DuckDB would download an extension to read it.
         config = {"autoinstall_known_extensions": False, "threads": 1}
+        # A hold can define macros, which would otherwise read any file that its reader may.
+        config["enable_external_access"] = False
         with duckdb.connect(path, read_only, {**config}) as connection:
             yield connection
     except duckdb.Error as error:

@@ -53,7 +53,7 @@ async def _pull(follower: Follower[Router], home: Home, user: str, request: Json
     if Path(hold).is_relative_to(home.path):
         raise Refused("the files of the home are no holds; keep holds in another folder")
     pulls, run = await follower.change(
-        lambda router: (router.pulls, router.pulls.begin(hold, f"{user}/{asked.id}"))
+        lambda router: (router.pulls, router.pulls.ask(hold, f"{user}/{asked.id}")), urgent=True
     )
     if await follower.progress.until(lambda: run.finished):
         return run.report.dump()
@@ -70,9 +70,4 @@ async def _keep_time(follower: Follower[Router], home: Home) -> None:
             if home.settings.holds:
                 holds |= await to_thread.run_sync(_listed, home)
             if holds:
-                await follower.change(partial(_begin, sorted(holds)))
-
-
-def _begin(holds: list[str], router: Router) -> None:
-    for hold in holds:
-        router.pulls.begin(hold)
+                await follower.change(lambda router, due=holds: router.pulls.tick(due))

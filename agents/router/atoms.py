@@ -79,10 +79,15 @@ class Pulls(Core):
     def has_pulled(self, hold: str) -> bool:
         return self._holds.get(short_hash(hold)) is not None
 
-    def begin(self, hold: str, asker: str | None = None) -> Run:
-        """Start a pull, unless this one is under way or was answered. The timer has no `asker`."""
+    def ask(self, hold: str, asker: str) -> Run:
+        """Start a pull, unless this very one is under way or was answered."""
+        self._runs.pop(hold, None)  # it takes over from the timer, so that its count is whole
         key = short_hash(hold, asker)
-        return self._answered.get(key) or self._runs.setdefault(key, Run(hold, bool(asker)))
+        return self._answered.get(key) or self._runs.setdefault(key, Run(hold, asked=True))
+
+    def tick(self, holds: set[str]) -> None:
+        for hold in sorted(holds - {run.hold for run in self._runs.values()}):
+            self._runs[hold] = Run(hold, asked=False)
 
     def apply(self, event: Event) -> None:
         facts, self._seq = event.facts or {}, event.seq

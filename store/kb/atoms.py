@@ -4,21 +4,47 @@ It applies the router's `duplicate_of` and judges nothing itself. The near-dupli
 that was erased stands on its own again.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
+from dataclasses import replace
 from itertools import islice
+from typing import Any
 
 from ...bus.settings import Settings
 from ...bus.state import State
 from ...contracts.atoms import AtomQuery, KeptAtom
 from ...contracts.base import Json, canonical, validate
-from ...contracts.core import PAGE_BYTES, Answer, Core, paged
+from ...contracts.core import PAGE_BYTES, Answer, Core, Job, paged
 from ...contracts.events import Event
 from ...contracts.tables import ordinal
+from ..vectors import VectorIndex, fuse
 from ..words import WordIndex
+from .meaning import Meaning
 
 SEARCHED = 20
+RELATED = 0.3
+"""How alike an atom must be for a search to find it by meaning."""
 FITS = 1 / 3
 """The share of a text's words, weighted by rarity, that an atom needs to be a note on it."""
+
+
+class _Meaning(Meaning):
+    """An index of its own, which takes the router's embeddings where they are of its model."""
+
+    def __init__(self, state: State, settings: Settings) -> None:
+        super().__init__(state, settings)
+        self._vectors = VectorIndex(state.connection, "atom", self._name)
+
+    def add(self, key: str, atom: KeptAtom) -> None:
+        self._vectors.put(key, text=atom.text, labels=())
+        if atom.embedding and atom.embedding.model == self._name:
+            import numpy as np
+
+            vector = np.array(atom.embedding.values(), np.float32)
+            self._vectors.fill(key, atom.text, vector / np.linalg.norm(vector))
+
+    def jobs(self, running: Container[str]) -> Iterator[Job[Any]]:
+        if "embed atoms" not in running:
+            yield from (replace(job, key="embed atoms") for job in super().jobs(()))
 
 
 class Atoms(Core):
@@ -30,6 +56,7 @@ class Atoms(Core):
         self._atoms = state.table("atoms", KeptAtom)
         self._sources = state.table("atom_sources", Json)
         self._words = WordIndex(state.connection, "atom")
+        self._meaning = _Meaning(state, settings)
 
     def apply(self, event: Event) -> None:
         if event.payload is None:
@@ -51,6 +78,11 @@ class Atoms(Core):
         self._places.put(atom.atom_id, place)
         self._atoms.put(place, atom)
         self._words.put(place, title="", body=atom.text, labels=())
+        self._meaning.add(place, atom)
+
+    def jobs(self, running: Container[str]) -> Iterable[Job[Any]]:
+        """Only the search index may need the model, for atoms that another one embedded or none."""
+        return self._meaning.jobs(running)
 
     def notes(self, text: str, limit: int) -> list[tuple[str, str]]:
         """The id and text of the atoms that fit a text, best first, and none where none fits."""
@@ -72,7 +104,9 @@ class Atoms(Core):
             rest = self._atoms.scan(start=start.partition("/")[0])
             found = islice(rest, query.limit and max(0, query.limit - given))
         else:
-            hits = self._words.search(query.text, limit=query.limit or SEARCHED)[given:]
+            most = query.limit or SEARCHED
+            by_words = self._words.search(query.text, limit=most)
+            hits = fuse(by_words, self._meaning.search(query.text, (), most, RELATED))[given:most]
             found = ((hit.key, atom) for hit in hits if (atom := self._atoms.get(hit.key)))
         return paged(self._items(found, given, start, embeddings=query.embeddings))
 

@@ -228,6 +228,14 @@ def test_a_publisher_can_only_hasten_what_the_timer_would_pull(stopped, tmp_path
     assert system.json("atoms", "pull", "--as", "pip", hold(shared, "Two."))["accepted"] == 1
 
 
+def test_a_duckdb_hold_cannot_read_another_file(system, tmp_path):
+    private, path = system.file({"text": "Private."}), hold(tmp_path / "a.duckdb", "One.")
+    with duckdb.connect(path) as database:
+        database.execute(f"CREATE MACRO to_json(x) AS (SELECT content FROM read_text('{private}'))")
+    ran = system.run("atoms", "pull", path)
+    assert "Private." not in [*texts(system), *ran.out.split('"')]
+
+
 def test_not_even_an_approver_pulls_a_file_of_the_home(system):
     ran = system.run("atoms", "pull", hold(system.home / "a.jsonl", "One."))
     assert (ran.code, "files of the home" in ran.out, texts(system)) == (1, True, [])
@@ -317,6 +325,13 @@ def test_atoms_are_searchable_and_advice_marks_them_as_unverified(semantic, tmp_
     assert "unverified" in advice.lower()
     assert (RETRY in advice) != (REWORDED in advice)
     assert "429" not in semantic.json("advise", "bake bread")["text"]
+
+
+def test_search_by_meaning_uses_the_routers_embeddings(semantic, embedded, tmp_path):
+    """The words are stop words, so that only the stand-in model can find them."""
+    semantic.json("atoms", "pull", hold(tmp_path / "a.jsonl", "These were theirs.", RETRY))
+    assert texts(semantic, "were these") == ["These were theirs."]
+    assert embedded.count(RETRY) == 1
 
 
 def test_long_lists_and_long_lists_of_sources_are_paged(system):
