@@ -40,7 +40,8 @@ class _Meaning(Meaning):
             import numpy as np
 
             vector = np.array(atom.embedding.values(), np.float32)
-            self._vectors.fill(key, atom.text, vector / np.linalg.norm(vector))
+            vector /= np.linalg.norm(vector)
+            self._vectors.fill(key, atom.text, vector)
 
     def jobs(self, running: Container[str]) -> Iterator[Job[Any]]:
         if "embed atoms" not in running:

@@ -232,8 +232,7 @@ def test_a_duckdb_hold_cannot_read_another_file(system, tmp_path):
     private, path = system.file({"text": "Private."}), hold(tmp_path / "a.duckdb", "One.")
     with duckdb.connect(path) as database:
         database.execute(f"CREATE MACRO to_json(x) AS (SELECT content FROM read_text('{private}'))")
-    ran = system.run("atoms", "pull", path)
-    assert "Private." not in [*texts(system), *ran.out.split('"')]
+    assert (system.run("atoms", "pull", path).code, texts(system)) == (1, [])
 
 
 def test_not_even_an_approver_pulls_a_file_of_the_home(system):
