@@ -40,7 +40,7 @@ _ERROR = re.compile(
 # A goal may name an error too, but it opens with what to do about it.
 _TASK = re.compile(
     r"(fix|handle|avoid|prevent|debug|investigate|resolve|find|add|write|create|implement|make"
-    r"|return|raise|show|report|retry|your?|i|we|please) (?!failed|error)",
+    r"|return|raise|show|report|retry|your?|i|we|please):? (?!failed|error)",
     re.I,
 )
 
