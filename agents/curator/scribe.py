@@ -124,9 +124,10 @@ class Scribe:
         except LoreError as error:
             log.warning("an entry keeps its plain wording: %s", error)
             return Reply(None, False, time.monotonic() - began)
-        if answer is None:
+        if answer is None or answer.description in prompt:  # small models repeat what they are sent
             log.warning("an entry keeps its plain wording: %s did not answer as asked", model)
-        return Reply(answer and marked(words_of(answer), model), True, time.monotonic() - began)
+            return Reply(None, True, time.monotonic() - began)
+        return Reply(marked(words_of(answer), model), True, time.monotonic() - began)
 
     def _done(
         self, content: str, quotes: list[int], worded: Callable[[], None], reply: Reply | None

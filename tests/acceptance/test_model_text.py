@@ -131,6 +131,13 @@ def test_entries_go_live_and_the_model_is_soon_left_alone_when_it_fails(start, m
     assert (len(system.entries()), worded(system)) == (13, [])
 
 
+def test_an_answer_that_only_repeats_the_question_is_dropped(start):
+    with MockModel('{"description": "Roll out billing"}') as mock:
+        system = start(mock)
+        system.learn(outcomes(3, approach="canary", goal="Roll out billing"))
+    assert (len(mock.requests), system.names(), worded(system)) == (1, ["canary"], [])
+
+
 def test_a_slow_model_has_an_allowance_and_is_taken_up_again_later(start, monkeypatch):
     def slow(_):
         time.sleep(0.05)
