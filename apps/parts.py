@@ -34,7 +34,6 @@ from ..contracts.access import (
 from ..contracts.core import Core, Team
 from ..contracts.errors import LoreError, Refused, innermost
 from ..store.kb.core import Kb
-from ..store.kb.familiarity import Familiarity
 from ..store.ledger import service as ledger
 
 log = logging.getLogger(__name__)
@@ -53,7 +52,7 @@ def _following(make: Callable[[State, Settings], Core]) -> Runner:
 
 RUNNERS: dict[str, Runner] = {
     LEDGER: ledger.run,
-    KB: _following(lambda state, settings: Team(Kb(state, settings), Familiarity(state))),
+    KB: _following(Kb),
     EXTRACTOR: _following(lambda *given: Team(Extractor(*given), Findings(*given))),
     CURATOR: _following(lambda *given: Team(Curator(*given), Nominations(*given))),
     VALIDATOR: _following(Validator),

@@ -7,6 +7,7 @@ transaction open: the call runs to its commit or its rollback without it.
 import asyncio
 import logging
 import sqlite3
+import time
 from collections.abc import AsyncGenerator, Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager
@@ -25,6 +26,7 @@ T = TypeVar("T")
 class Writer:
     def __init__(self, name: str) -> None:
         self._thread = ThreadPoolExecutor(1, thread_name_prefix=name)
+        self.busy_since: float | None = None
 
     @classmethod
     @asynccontextmanager
@@ -42,7 +44,14 @@ class Writer:
                 writer._thread.shutdown()
 
     async def call(self, work: Callable[[], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._thread, work)
+        def timed() -> T:
+            self.busy_since = time.monotonic()
+            try:
+                return work()
+            finally:
+                self.busy_since = None
+
+        return await asyncio.get_running_loop().run_in_executor(self._thread, timed)
 
     def finally_call(self, work: Callable[[], None]) -> None:
         """Queue work for after everything else. It is done before the lock is let go."""

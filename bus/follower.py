@@ -121,12 +121,10 @@ class Follower(Generic[C]):
         self.progress.notify()
 
     def _behind(self) -> NotYet:
-        jobs = [
-            f", {time.monotonic() - began:.0f} s into a job" for began in [*self._jobs.values()]
-        ]
-        return NotYet(
-            f"the {self.bus.login.name} is only at event {self._cursor.seq}{''.join(jobs[:1])}"
-        )
+        """Its words change while there is work in hand, so that whoever waits goes on waiting."""
+        began = min(filter(None, [self._writer.busy_since, *self._jobs.values()]), default=None)
+        busy = f", {time.monotonic() - began:.0f} s into some work" if began else ""
+        return NotYet(f"the {self.bus.login.name} is only at event {self._cursor.seq}{busy}")
 
     def _reached(self, seq: int) -> bool:
         at = self._cursor

@@ -8,12 +8,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ..contracts.bullets import bullet, details
 from ..contracts.entries import Entry
 from ..contracts.requests import Advice
 from ..contracts.sql_artifacts.example import GoldExample
 from ..contracts.sql_artifacts.profile import Gap
 from ..contracts.sql_artifacts.words import write_speedup
-from ..contracts.telling import figures, kind, quoted, when
+from ..contracts.telling import kind, quoted
 from ..contracts.text import tokens
 from ..sql.detection import Detection
 
@@ -94,22 +95,7 @@ def gap(found: Detection, described: Gap | None, entries: list[Entry]) -> Item:
 
 def counted(entry: Entry, scope: str) -> Item:
     section = {"avoid": AVOID, "failure mode": WATCH}.get(kind(entry), DO)
-    said = entry.content
-    how = "how (model-written)" if "how" in entry.model_written else "how"
-    details = _details(
-        **{how: said.get("description") or entry.payload.get("how")},
-        pitfalls=said.get("known_pitfalls") or said.get("known_limitations"),
-        mitigations=[each["strategy"] for each in said.get("mitigations", ())],
-    )
-    if code := entry.payload.get("code"):
-        details.append(f"  code: {quoted(code, len(code))}")
-    where = "" if scope in entry.scopes else " in any scope"
-    marks = filter(None, [entry.evidence.strength, entry.contested and "contested", entry.kb_id])
-    head = (
-        f"- {quoted(entry.name, 200)}{where}{when(entry)}: {figures(entry, brief=True)} "
-        f"[{', '.join(map(str, marks))}]"
-    )
-    return Item(section, [head, *_together(details)], [entry])
+    return Item(section, [bullet(entry, scope), *_together([*details(entry)])], [entry])
 
 
 def example(gold: GoldExample, score: float, shared: list[str], entry: Entry) -> Item:

@@ -18,7 +18,7 @@ from ..outcome import Attempt, Outcome, Status
 from ..text import clip, fold
 
 Metric = Literal["p_success", "entropy", "impact"]
-Facts = dict[str, float | str]
+Facts = dict[str, bool | float | str]
 Task = tuple[str, str]
 
 ROUTING = "routing"

@@ -5,7 +5,6 @@ that was erased stands on its own again.
 """
 
 from collections.abc import Container, Iterable, Iterator, Mapping
-from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -16,36 +15,13 @@ from ...contracts.base import Json, canonical, validate
 from ...contracts.core import PAGE_BYTES, Answer, Core, Job, paged
 from ...contracts.events import Event
 from ...contracts.tables import ordinal
-from ..vectors import VectorIndex, fuse
+from ..vectors import fuse
 from ..words import WordIndex
-from .meaning import Meaning
+from .meaning import RELATED, Meaning
 
 SEARCHED = 20
-RELATED = 0.3
-"""How alike an atom must be for a search to find it by meaning."""
 FITS = 1 / 3
 """The share of a text's words, weighted by rarity, that an atom needs to be a note on it."""
-
-
-class _Meaning(Meaning):
-    """An index of its own, which takes the router's embeddings where they are of its model."""
-
-    def __init__(self, state: State, settings: Settings) -> None:
-        super().__init__(state, settings)
-        self._vectors = VectorIndex(state.connection, "atom", self._name)
-
-    def add(self, key: str, atom: KeptAtom) -> None:
-        self._vectors.put(key, text=atom.text, labels=())
-        if atom.embedding and atom.embedding.model == self._name:
-            import numpy as np
-
-            vector = np.array(atom.embedding.values(), np.float32)
-            vector /= np.linalg.norm(vector)
-            self._vectors.fill(key, atom.text, vector)
-
-    def jobs(self, running: Container[str]) -> Iterator[Job[Any]]:
-        if "embed atoms" not in running:
-            yield from (replace(job, key="embed atoms") for job in super().jobs(()))
 
 
 class Atoms(Core):
@@ -57,7 +33,7 @@ class Atoms(Core):
         self._atoms = state.table("atoms", KeptAtom)
         self._sources = state.table("atom_sources", Json)
         self._words = WordIndex(state.connection, "atom")
-        self._meaning = _Meaning(state, settings)
+        self._meaning = Meaning(state, settings, "atom")
 
     def apply(self, event: Event) -> None:
         if event.payload is None:
@@ -79,7 +55,7 @@ class Atoms(Core):
         self._places.put(atom.atom_id, place)
         self._atoms.put(place, atom)
         self._words.put(place, title="", body=atom.text, labels=())
-        self._meaning.add(place, atom)
+        self._meaning.put(place, atom.text, (), atom.embedding)
 
     def jobs(self, running: Container[str]) -> Iterable[Job[Any]]:
         """Only the search index may need the model, for atoms that another one embedded or none."""

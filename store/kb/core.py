@@ -17,29 +17,29 @@ from ...contracts.lifecycle.states import STATUS, Version
 from ...contracts.requests import Consultation, Lookup, Query, Standing, Tracing
 from .advice import advise
 from .atoms import Atoms
+from .familiarity import Familiarity
 from .filters import in_range, labels_wanted
 from .finder import Finder
-from .meaning import Meaning
+from .meaning import RELATED, Meaning
 from .shelf import Shelf
 
 SEARCHED = 20
 SIFTED = 1000
 """How many matches a search looks through when it has a filter that the index does not know."""
-RELATED = 0.3
-"""How alike an entry must be for a search to find it by meaning."""
 
 
 class Kb(Team):
     def __init__(self, state: State, settings: Settings) -> None:
         atoms = Atoms(state, settings)
-        super().__init__(Entries(state, settings, atoms), atoms)
+        super().__init__(Entries(state, settings, atoms), atoms, Familiarity(state))
 
 
 class Entries(Core):
     kinds = KINDS | {"evidence"}
 
     def __init__(self, state: State, settings: Settings, atoms: Atoms) -> None:
-        self._shelf, self._meaning, self._atoms = Shelf(state), Meaning(state, settings), atoms
+        self._shelf, self._atoms = Shelf(state), atoms
+        self._meaning = Meaning(state, settings, "entry")
         self._finder = Finder(state, self._shelf, self._meaning)
 
     def apply(self, event: Event) -> None:

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from ...bus.settings import Settings
 from ...bus.state import State
 from ...client.embedding import DEFAULT_MODEL, Embedder, available
+from ...contracts.atoms import Embedding
 from ...contracts.core import Job
 from ...contracts.text import fold
 from ..vectors import Near, VectorIndex
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+RELATED = 0.3
+"""How alike a text must be for a search to find it by meaning."""
 BATCH = 64
 LONGEST_TEXT = 600
 SEARCH_WAITS_S, JOB_WAITS_S = 3.0, 20.0
@@ -75,20 +78,29 @@ _model = cache(Model)
 
 
 class Meaning:
-    def __init__(self, state: State, settings: Settings) -> None:
+    def __init__(self, state: State, settings: Settings, index: str) -> None:
         name = settings.embedding_model or DEFAULT_MODEL
-        self._name = name
+        self._name, self._job = name, f"embed {index}"
         self._model = _model(name) if fold(name) != "none" and available() else None
         # Texts are kept with no model too, so that one can be set later.
-        self._vectors = VectorIndex(state.connection, "entry", name)
+        self._vectors = VectorIndex(state.connection, index, name)
         self._late = state.table("late_models", bool)
 
-    def put(self, key: str, text: str, labels: Sequence[str]) -> None:
+    def put(
+        self, key: str, text: str, labels: Sequence[str], known: Embedding | None = None
+    ) -> None:
+        """A text that comes with this model's embedding needs no job."""
         self._vectors.put(key, text=_plain(text), labels=labels)
+        if known and known.model == self._name:
+            import numpy as np
+
+            vector = np.array(known.values(), np.float32)
+            vector /= np.linalg.norm(vector)
+            self._vectors.fill(key, _plain(text), vector)
 
     def jobs(self, running: Container[str]) -> Iterator[Job["NDArray[np.float32] | None"]]:
         model = self._model
-        if model is None or "embed" in running or not (rows := self._vectors.missing(BATCH)):
+        if model is None or self._job in running or not (rows := self._vectors.missing(BATCH)):
             return
         # Settling waits for jobs. A model that kept one waiting in vain must first prove itself.
         if model.failed or (self._late.get(self._name) and not model.ready()):
@@ -103,7 +115,7 @@ class Meaning:
                 self._vectors.fill(key, text, vector)
             return ()
 
-        yield Job("embed", lambda: asyncio.to_thread(embed), done)
+        yield Job(self._job, lambda: asyncio.to_thread(embed), done)
 
     def search(self, text: str, labels: Labels, limit: int, least: float) -> list[Near]:
         """The nearest that are `least` alike or more, where unrelated texts are 0 alike."""

@@ -63,7 +63,6 @@ class Ledger:
         self._place: Place | None = None
         self._outages = 0
         self._dirty_file = self._dirty_stream = False
-        self._scrub_began: float | None = None
 
     async def run(self, started: Callable[[], None]) -> None:
         handlers = {
@@ -150,7 +149,7 @@ class Ledger:
 
     async def _tidy(self, place: Place) -> None:
         """Purge the stream of what the ledger has, to erase a text or to make room."""
-        scrubbed = not self._dirty_file or await self._scrub()
+        scrubbed = not self._dirty_file or await self._writer.call(self._chain.scrub)
         info = await self._stream.info()
         if info.mark != place.stream:
             raise Unreachable("the stream was made anew")
@@ -159,13 +158,6 @@ class Ledger:
             # A purge that leaves messages may leave their neighbours' bytes in a shared block.
             self._dirty_stream &= (await self._stream.info()).messages > 0
             self._dirty_file = False
-
-    async def _scrub(self) -> bool:
-        self._scrub_began = time.monotonic()
-        try:
-            return await self._writer.call(self._chain.scrub)
-        finally:
-            self._scrub_began = None
 
     def _has_read(self, message: int) -> bool:
         sure = self._outages == self._stream.bus.outages
@@ -185,7 +177,7 @@ class Ledger:
             await self._wait_for(last)
             await self._progress.until(lambda: not self._dirty_stream)
             if self._dirty_file:
-                spent = time.monotonic() - (self._scrub_began or time.monotonic())
+                spent = time.monotonic() - (self._writer.busy_since or time.monotonic())
                 raise NotYet(f"the ledger is {spent:.0f} s into erasing; is its file open?")
         unread = max(0, last - self._place.message) if self._place else None
         return {"cursor": self._head, "unread": unread, "inputs": self._admission.inputs}

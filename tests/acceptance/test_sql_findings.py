@@ -1,12 +1,14 @@
 """Scanner findings: a model words them, the ledger counts them, and a human decides."""
 
 import json
+from importlib.util import find_spec
 
 import pytest
 from mock_model import MockModel, refuse
 from sql_steps import replay
 
-pytest.importorskip("litellm")
+# Importing litellm here, without the client's settings for it, would fetch a price list.
+pytestmark = pytest.mark.skipif(not find_spec("litellm"), reason="needs the llm extra")
 
 WORDS = {
     "claim": "JIT slows short queries.",
