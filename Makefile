@@ -37,5 +37,5 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[all,dev]'
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --editable '.[all,dev]'
 	@touch $@ .venv/core

@@ -1,6 +1,8 @@
 """The two shapes of a SQL rewrite's outcome, and how they map onto the general one."""
 
 import re
+from collections.abc import Iterator
+from itertools import zip_longest
 from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, Field
@@ -128,7 +130,9 @@ class SqlOutcome(Record):
         if self.version and self.version.status in ("superseded", "archived"):
             return False
         original, rewrite = self.base.original_sql, self.opt and self.opt.optimized_sql
-        return not (original and rewrite and _tokens(original) == _tokens(rewrite))
+        if not (original and rewrite):
+            return True
+        return any(a != b for a, b in zip_longest(_tokens(original), _tokens(rewrite)))
 
     @property
     def measured(self) -> bool:
@@ -176,6 +180,7 @@ def read_outcome(record: Json) -> Outcome | SqlOutcome:
 _TOKEN = re.compile(r"""--[^\n]*|/\*(?!\+).*?(?:\*/|\Z)|('[^']*'|"[^"]*"|\w+|[^\s;])""", re.DOTALL)
 
 
-def _tokens(sql: str) -> list[str]:
+def _tokens(sql: str) -> Iterator[str]:
     """What is left of a query without comments, layout and the case of bare words."""
-    return [t if t[0] in "'\"" else t.lower() for t in _TOKEN.findall(sql) if t]
+    tokens = (found[1] for found in _TOKEN.finditer(sql))
+    return (token if token[0] in "'\"" else token.lower() for token in tokens if token)
