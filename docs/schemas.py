@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from lorebus.contracts import access, entries, events, messages, outcome, policy, requests
+from lorebus.contracts.routing.messages import Forecast, Planned, Routing
 from lorebus.contracts.sql_artifacts.observation import ScannerObservation
 from lorebus.contracts.sql_outcome import SqlOutcome
 
@@ -14,6 +15,7 @@ MODELS = {
     "erasure": messages.Erasure,
     "event": events.Event,
     "events": requests.Events,
+    "forecast": Forecast,
     "lookup": requests.Lookup,
     "observation": ScannerObservation,
     "outcome": outcome.Outcome,
@@ -22,8 +24,10 @@ MODELS = {
     "query": requests.Query,
     "receipt": messages.Receipt,
     "retraction": messages.Retraction,
+    "routing": Routing,
     "sql-outcome": SqlOutcome,
     "standing": requests.Standing,
+    "task": Planned,
     "user": access.User,
 }
 
