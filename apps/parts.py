@@ -41,10 +41,12 @@ log = logging.getLogger(__name__)
 Runner = Callable[[Bus, Home, Callable[[], None]], Awaitable[None]]
 
 
-def _following(make: Callable[[State, Settings], Core]) -> Runner:
+def _following(*cores: Callable[[State, Settings], Core]) -> Runner:
     async def run(bus: Bus, home: Home, started: Callable[[], None]) -> None:
-        path = home.database(bus.login.name)
-        async with Follower.open(bus, path, lambda state: make(state, home.settings)) as follower:
+        def team(state: State) -> Team:
+            return Team(*(make(state, home.settings) for make in cores))
+
+        async with Follower.open(bus, home.database(bus.login.name), team) as follower:
             await follower.run(started)
 
     return run
@@ -53,8 +55,8 @@ def _following(make: Callable[[State, Settings], Core]) -> Runner:
 RUNNERS: dict[str, Runner] = {
     LEDGER: ledger.run,
     KB: _following(Kb),
-    EXTRACTOR: _following(lambda *given: Team(Extractor(*given), Findings(*given))),
-    CURATOR: _following(lambda *given: Team(Curator(*given), Nominations(*given))),
+    EXTRACTOR: _following(Extractor, Findings),
+    CURATOR: _following(Curator, Nominations),
     VALIDATOR: _following(Validator),
     RESEARCHER: _following(Researcher),
     ROUTER: router.run,

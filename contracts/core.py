@@ -57,6 +57,7 @@ class Team(Core):
     def __init__(self, *members: Core) -> None:
         self._members = members
         self.kinds = frozenset(kind for member in members for kind in member.kinds)
+        self.patient = any(member.patient for member in members)
 
     def apply(self, event: Event) -> None:
         for member in self._members:

@@ -57,7 +57,7 @@ async def tell_story(say: Say) -> Json:
 
 async def _work(say: Say, lore: Client, path: Path) -> None:
     await to_thread.run_sync(build_database, path)
-    active: dict[str, Entry] = {}
+    active = {entry.kb_id: entry for entry in await lore.query()}
     with open_database(str(path)) as db:
         for task in tasks(seed=1, count=QUERIES):
             results: list[str] = []
@@ -79,7 +79,7 @@ async def _work(say: Say, lore: Client, path: Path) -> None:
 
 
 async def _refusals(say: Say, lore: Client) -> None:
-    for entry in await lore.query(status="all"):
+    for entry in await lore.query(kb_type="pattern", status="all"):
         if entry.status != "active":
             say(f"   {title(entry, 60)}: {entry.reasons[0]}")
     hunch = _pattern("or_to_union", "Always split an OR.", refs=["q1", "q2", "q3"])

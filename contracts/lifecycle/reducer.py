@@ -240,7 +240,8 @@ class Lifecycle(Register):
         else:
             self._bundled.delete(f"{bundle} {member.key}")
         members = [self.version(key) for _, key in self._bundled.scan(f"{bundle} ")]
-        case = members and conflicts.case_of(members, "bundle", self._event.seq, self._event.ts)
+        event = self._event
+        case = conflicts.case_of(members, "bundle", event.seq, event.ts) if members else None
         if not case or case.id != self._bundles.get(bundle):
             self._close(self._bundles.get(bundle))
             self._bundles.put(bundle, case.id if case else "")
