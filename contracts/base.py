@@ -62,7 +62,8 @@ def parse(data: bytes) -> Any:
     try:
         return from_json(data)
     except ValueError as error:
-        raise Refused(f"not valid JSON ({error}); write one JSON object", "not_json") from None
+        fault = str(error).replace("at line 1 column", "at column")  # the caller names the line
+        raise Refused(f"not valid JSON ({fault}); write one JSON object", "not_json") from None
 
 
 def validate(model: type[M], value: object) -> M:
