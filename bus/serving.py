@@ -8,6 +8,7 @@ from typing import Any
 import anyio
 from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
+from pydantic_core import to_json
 
 from ..contracts.base import Json, canonical, parse
 from ..contracts.errors import LoreError, Refused
@@ -63,7 +64,7 @@ async def serve(bus: Bus, handlers: Mapping[str, Handler], started: Callable[[],
             if not isinstance(request, dict):
                 raise Refused("a request is one JSON object")
             reply = await handlers[topic](user, request)  # pyright: ignore[reportUnknownArgumentType]
-            reply = reply if isinstance(reply, bytes) else canonical(reply)
+            reply = reply if isinstance(reply, bytes) else to_json(reply)
             if len(reply) > bus.max_bytes:
                 raise Refused("the answer is too large for one message; ask for less")
             return reply

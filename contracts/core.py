@@ -4,7 +4,9 @@ from collections.abc import Awaitable, Callable, Container, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from .base import Json, canonical
+from pydantic_core import to_json
+
+from .base import Json
 from .events import Event
 from .messages import Derived
 
@@ -79,7 +81,7 @@ def paged(items: Iterable[tuple[str | int, Json]]) -> Json:
     taken: list[Json] = []
     size = 0
     for page, item in items:
-        size += len(canonical(item))
+        size += len(to_json(item))
         if taken and size > PAGE_BYTES:
             return {"items": taken, "next": page}
         taken.append(item)

@@ -47,9 +47,6 @@ class VectorIndex:
             (key, pack_labels(labels), text.encode(errors="replace").decode()),
         )
 
-    def remove(self, key: str) -> None:
-        self._run(f"DELETE FROM {self._table} WHERE key = ?", (key,))
-
     def missing(self, limit: int) -> list[tuple[str, str]]:
         """The key and text of the oldest rows that have no vector."""
         query = f"SELECT key, text FROM {self._table} WHERE vector IS NULL ORDER BY id LIMIT ?"

@@ -122,19 +122,19 @@ class WordIndex:
 
     def put(self, key: str, *, title: str, body: str, labels: Sequence[str]) -> None:
         """Add a document, or replace the one with this key."""
-        self.remove(key)
-        row = self._run(
-            f"INSERT INTO {self._keys} (key, labels) VALUES (?, ?)", (key, pack_labels(labels))
-        ).lastrowid
+        sql = f"INSERT INTO {self._keys} (id, key, labels) VALUES (?, ?, ?)"
+        row = self._run(sql, (self._remove(key), key, pack_labels(labels))).lastrowid
         self._run(
             f"INSERT INTO {self._words} (rowid, title, body) VALUES (?, ?, ?)",
             (row, _indexed(title), _indexed(body)),
         )
 
-    def remove(self, key: str) -> None:
+    def _remove(self, key: str) -> int | None:
+        """Returns the id that the key had. It gets that again, so the last id is the count."""
         if row := self._run(f"SELECT id FROM {self._keys} WHERE key = ?", (key,)).fetchone():
             self._run(f"DELETE FROM {self._words} WHERE rowid = ?", (row[0],))
             self._run(f"DELETE FROM {self._keys} WHERE id = ?", (row[0],))
+        return row and row[0]
 
     def keys(self, labels: Labels, start: str = "") -> Iterator[str]:
         """The keys of the documents that pass the filter, in order."""
@@ -164,6 +164,8 @@ class WordIndex:
             rows = self._best(query, labels, limit)
 
         weights = _weights(counts, total)
+        if len(known) == 1:
+            return [Hit(key, score, weights[known[0]]) for _, key, score in rows]
         return [Hit(key, score, self._coverage(row, weights)) for row, key, score in rows]
 
     def weights(self, text: str) -> dict[str, float]:
@@ -171,7 +173,7 @@ class WordIndex:
         return _weights(self._counts_of(terms(text[:_LONGEST_QUERY])), self._total())
 
     def _total(self) -> int:
-        return self._run(f"SELECT count(*) FROM {self._keys}").fetchone()[0]
+        return self._run(f"SELECT coalesce(max(id), 0) FROM {self._keys}").fetchone()[0]
 
     def _counts_of(self, spoken: list[str]) -> dict[str, int]:
         return {term: self._count(term) for term in set(spoken) - _STOP_WORDS}

@@ -9,7 +9,6 @@ from ...bus.state import State
 from ...contracts.base import Json, validate
 from ...contracts.catalog import choose
 from ...contracts.core import Answer, Core, Job, Team, paged
-from ...contracts.entries import Entry
 from ...contracts.errors import Refused
 from ...contracts.events import Event
 from ...contracts.lifecycle.reducer import KINDS
@@ -80,15 +79,17 @@ class Entries(Core):
             found = islice(matching, query.limit and max(0, query.limit - given))
         else:
             limit = query.limit or SEARCHED
-            sifted = query.as_of is not None or query.since or query.complexity or query.entropy
-            most = max(limit, SIFTED) if sifted else limit
+            most = max(limit, SIFTED) if _sifts(query) else limit
             keys = (hit.key for hit in self._finder.search(query.text, labels, most, RELATED))
             found = islice(self._matching(keys, query), given, limit)
-        return paged((f"{n}:{key}", entry.dump()) for n, (key, entry) in enumerate(found, given))
+        return paged((f"{n}:{key}", entry) for n, (key, entry) in enumerate(found, given))
 
-    def _matching(self, keys: Iterator[str], query: Query) -> Iterator[tuple[str, Entry]]:
+    def _matching(self, keys: Iterator[str], query: Query) -> Iterator[tuple[str, Json]]:
         """Those that also pass the filters that are no labels."""
         for key in keys:
+            if not _sifts(query):
+                yield key, self._finder.shown(key)
+                continue
             version = self._shelf.as_of(self._shelf.version(key), query.as_of)
             if not version or version.moved <= query.since:
                 continue
@@ -97,7 +98,7 @@ class Entries(Core):
             entry = self._shelf.entry(version)
             spans = {"complexity": query.complexity, "entropy": query.entropy}
             if all(in_range(entry, measure, span) for measure, span in spans.items()):
-                yield key, entry
+                yield key, entry.dump()
 
     def _look_up(self, request: Json) -> Version:
         wanted = validate(Lookup, request)
@@ -152,3 +153,7 @@ class Entries(Core):
             version=entry.version,
             case=entry.case,
         ).dump()
+
+
+def _sifts(query: Query) -> bool:
+    return query.as_of is not None or any((query.since, query.complexity, query.entropy))

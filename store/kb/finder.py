@@ -7,7 +7,7 @@ from itertools import islice
 from typing import cast
 
 from ...bus.state import State
-from ...contracts.base import short_hash
+from ...contracts.base import Json, short_hash
 from ...contracts.entries import Entry
 from ...contracts.lifecycle.states import Version
 from ...contracts.telling import kind
@@ -34,6 +34,7 @@ class Finder:
         self.words = WordIndex(state.connection, "entry")
         self._goals = state.table("goals", list[str])
         self._filed = state.table("filed", Filed)
+        self._shown = state.table("shown", Json)
         self._ranks = state.table("ranks", tuple[str, str])
 
     def note_goals(self, topic: str, goals: list[str]) -> None:
@@ -65,6 +66,16 @@ class Finder:
         for rank in ranks:
             self._ranks.put(rank, (version.key, test))
         self._filed.put(version.key, Filed(stamp, ranks))
+        # A case's id and a pattern's pitfalls can change while the version does not.
+        verdict = self._shelf.verdict(version.verdict)
+        if version.case or (verdict and verdict.causes):
+            self._shown.delete(version.key)
+        else:
+            self._shown.put(version.key, entry.dump())
+
+    def shown(self, key: str) -> Json:
+        """An entry as a reply has it. Most are kept ready: building them outweighs a search."""
+        return self._shown.get(key) or self.entry(key).dump()
 
     def search(self, text: str, labels: Labels, limit: int, least: float) -> list[Fused]:
         """The best matches. One that is found by meaning has a cosine, and is `least` alike."""

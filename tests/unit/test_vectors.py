@@ -32,11 +32,10 @@ def test_search_gives_the_exact_nearest_that_pass_the_filter():
 
 
 def test_only_a_changed_text_needs_a_new_vector_and_a_late_one_is_ignored():
-    index = filled(sqlite3.connect(":memory:"), 3)
+    index = filled(sqlite3.connect(":memory:"), 2)
     index.put("0", text="text 0", labels=["relabelled"])
     index.put("1", text="changed", labels=[])
     index.fill("1", "text 1", VECTORS[1])
-    index.remove("2")
     assert index.missing(9) == [("1", "changed")]
     assert index.search(VECTORS[0], limit=9) == [Near("0", pytest.approx(1))]
 

@@ -74,13 +74,10 @@ def test_a_title_outweighs_a_body():
     assert keys(index, "warm") == ["b", "a"]
 
 
-def test_put_replaces_and_remove_forgets():
+def test_put_replaces():
     index = indexed()
     index.put("cte", title="pushdown", body="", labels=[])
     assert (keys(index, "isolate"), keys(index, "pushdown")) == ([], ["cte"])
-    index.remove("cte")
-    index.remove("cte")
-    assert keys(index, "pushdown") == []
 
 
 def test_labels_filter_before_the_limit():
