@@ -54,12 +54,27 @@ class Cursor:
     """The ledger's head when this file was begun. Short of it, the core is left unasked."""
 
 
+@dataclass
+class Mark:
+    """How far some work has come, and how far someone is waiting for it to come."""
+
+    seq: int = 0
+    _wanted: int = 0
+
+    def wish(self, seq: int) -> None:
+        # The nearest wish comes first, so that one beyond the head holds nobody up.
+        self._wanted = min(self._wanted, seq) if self._wanted > self.seq else seq
+
+    def awaited(self, read: int) -> bool:
+        return self.seq < self._wanted <= read
+
+
 class Follower(Generic[C]):
     def __init__(self, bus: Bus, path: Path, writer: Writer, make: Callable[[State], C]) -> None:
         self.bus, self.progress = bus, Progress()
         self._path, self._writer, self._make = path, writer, make
         self._cursor = Cursor()
-        self._done = self._wanted = 0
+        self._spoken, self._done = Mark(), Mark()
         self._news = self._unheard = True
         self._rebuild = self._prompt = False
         self._spoke = 0.0
@@ -99,7 +114,7 @@ class Follower(Generic[C]):
     async def change(self, order: Callable[[C], T], min_seq: int = 0, *, urgent: bool = False) -> T:
         """Let something other than an event change the core, and then hear what it has to say."""
         result = await self._call(order, min_seq, keep=True)
-        self._unheard, self._done = True, 0
+        self._unheard, self._spoken.seq, self._done.seq = True, 0, 0
         self._prompt |= urgent
         self._wake()
         return result
@@ -143,14 +158,16 @@ class Follower(Generic[C]):
         caught_up = page.through >= page.head
         now = time.monotonic()
         quiet_s, self._stirred = now - self._spoke, now if page.events else self._stirred
-        awaited = self._done < self._wanted <= page.through
+        finishing = self._done.awaited(page.through)
+        awaited = finishing or self._spoken.awaited(page.through)
         due = awaited or self._prompt or quiet_s >= (COALESCE_S if caught_up else 10 * COALESCE_S)
         if self._unheard and due and self._reached(0):
-            ripe = awaited or now - self._stirred >= IDLE_S or now - self._rested >= PATIENT_S
+            ripe = finishing or now - self._stirred >= IDLE_S or now - self._rested >= PATIENT_S
             await self._speak(jobs=ripe or not self._core.patient)
-        self._rested = self._rested if self._unheard else now
-        if not (self._unheard or self._jobs):
-            self._done = page.through
+            self._spoken.seq = page.through
+        if not self._unheard:
+            self._rested, self._spoken.seq = now, page.through
+            self._done.seq = self._done.seq if self._jobs else page.through
         self.progress.notify()
         if caught_up:
             await self.progress.until(lambda: self._news, COALESCE_S if self._unheard else IDLE_S)
@@ -182,7 +199,8 @@ class Follower(Generic[C]):
         self._kinds = sorted({*self._core.kinds, "erasure"})
 
     def _start_afresh(self) -> None:
-        self._cursor, self._done, self._unheard, self._rebuild = Cursor(), 0, True, False
+        self._cursor, self._unheard, self._rebuild = Cursor(), True, False
+        self._spoken.seq = self._done.seq = 0
         self._state.connection.close()
         self._open(afresh=True)
 
@@ -287,15 +305,17 @@ class Follower(Generic[C]):
         self._wake()
 
     async def _status(self, _: str, request: Json) -> Json:
-        """`done` is how far it has both read the ledger and had its say."""
-        wanted = validate(Read, request).min_seq
-        if wanted > self._done:
-            # The nearest wish comes first, so that one beyond the head holds nobody up.
-            self._wanted = min(self._wanted, wanted) if self._wanted > self._done else wanted
+        """Answers once it has read to `min_seq` and had its say; with `jobs`, done those."""
+        wanted, mark = (
+            validate(Read, request).min_seq,
+            self._done if request.get("jobs") else self._spoken,
+        )
+        if wanted > mark.seq:
+            mark.wish(wanted)
             self._wake()
-            if not await self.progress.until(lambda: self._done >= wanted):
+            if not await self.progress.until(lambda: mark.seq >= wanted):
                 raise self._behind()
-        return {"cursor": self._cursor.seq, "done": self._done}
+        return {"cursor": self._cursor.seq}
 
     async def _on_rebuild(self, _: str, request: Json) -> Json:
         self._rebuild = True

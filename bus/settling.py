@@ -1,32 +1,61 @@
 """Knowing for certain that every part has had its say."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import count
 
 from ..contracts.access import LEDGER, PARTS
 from ..contracts.base import Json
-from .connection import Bus
+from .connection import Bus, NotYet
 
-ROUNDS = 10
+ROUNDS = 8
 """More than the longest chain of cause and effect: outcome, evidence, proposal, verdict…"""
+INTERRUPTIONS = 2
+
+Watch = Callable[[str, int], None]
 
 
-async def settle(bus: Bus, watch: Callable[[str, int], None] = lambda part, head: None) -> int:
-    """Wait until every part is at the ledger's head with nothing left to say, and return the head.
+async def settle(bus: Bus, watch: Watch = lambda part, head: None) -> int:
+    """Wait until every part is at the ledger's head with nothing left to do, and return the head.
 
-    While others keep publishing the head never rests. Then this returns once everything that was
-    in the ledger at the call has had all its effects.
+    While others keep publishing, the head never rests and the jobs never end. Then this returns
+    once all that was in the ledger at the call has had every effect that takes no job.
     """
     first = ledger = await _caught_up(bus)
+    interruptions = 0
     for rounds in count(1):
-        head = ledger["cursor"]
+        before, head = ledger, ledger["cursor"]
         for part in PARTS[1:]:
             watch(part, head)
             await bus.ask(part, "status", {"min_seq": head})
         ledger = await _caught_up(bus)
-        if ledger["cursor"] == head or (rounds >= ROUNDS and ledger["inputs"] != first["inputs"]):
+        if ledger["cursor"] == head and interruptions < INTERRUPTIONS:
+            interruptions += not await _jobs_end(bus, before, watch)
+            ledger = await _caught_up(bus)
+        busy = rounds >= ROUNDS and ledger["inputs"] != first["inputs"]
+        if ledger["cursor"] == head or busy:
             break
     return ledger["cursor"]
+
+
+async def _jobs_end(bus: Bus, ledger: Json, watch: Watch) -> bool:
+    """Wait for every part's jobs. False if someone else's input came first."""
+
+    async def finished(part: str) -> bool:
+        try:
+            await bus.ask_once(part, "status", {"min_seq": ledger["cursor"], "jobs": True})
+        except NotYet:
+            now = await _caught_up(bus)
+            if now["inputs"] == ledger["inputs"] or now["cursor"] == ledger["cursor"]:
+                raise
+            return False
+        return True
+
+    for part in PARTS[1:]:
+        watch(part, ledger["cursor"])
+        if not await bus.insist(partial(finished, part)):
+            return False
+    return True
 
 
 async def _caught_up(bus: Bus) -> Json:

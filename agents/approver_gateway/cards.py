@@ -24,7 +24,7 @@ def headline(case: Case, candidates: list[Entry]) -> str:
 
 
 def bundle_card(case: Case, candidates: list[Entry]) -> str:
-    lines = [f"  {label(entry)}: {weight(entry)}" for entry in candidates[:RIVALS]]
+    lines = [f"  {title(entry)}: {weight(entry)}" for entry in candidates[:RIVALS]]
     lines += [f"  … and {len(candidates) - RIVALS} more"] if candidates[RIVALS:] else []
     replies = f"approve {case.id} (approves all) | reject {case.id} | show {case.id}"
     return "\n".join([headline(case, candidates), *lines, f"Reply: {replies}"])

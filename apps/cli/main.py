@@ -1,7 +1,9 @@
 """The `lorebus` command."""
 
 import io
+import os
 import sys
+import threading
 
 from . import (
     advising,
@@ -33,4 +35,11 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    app(prog_name="lorebus")
+    try:
+        app(prog_name="lorebus")
+    except SystemExit as ending:
+        # Python would wait for a thread that is still reading standard input, perhaps for ever.
+        if ending.code and threading.active_count() > 1:
+            sys.stdout.flush()
+            os._exit(ending.code if isinstance(ending.code, int) else 1)
+        raise

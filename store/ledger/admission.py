@@ -31,7 +31,7 @@ class Admission:
     def __init__(self, chain: Chain) -> None:
         self._chain = chain
         self.inputs = 0
-        """How many messages have come from users, and not from parts."""
+        """How many messages users have sent or asked for, as against those that agents derive."""
         self._recall()
 
     def _recall(self) -> None:
@@ -73,7 +73,7 @@ class Admission:
         trace = message.traceparent if _TRACEPARENT.fullmatch(message.traceparent or "") else None
         accepted, duplicates, scrub = 0, 0, False
         rejected: list[tuple[int, int]] = []
-        self.inputs += sender not in PARTS
+        self.inputs += sender not in PARTS or kind in ("route", "decision")
         for number, line in intake.split(message.body):
             draft = None
             try:

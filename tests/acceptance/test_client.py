@@ -4,6 +4,7 @@ import asyncio
 import subprocess
 import sys
 from datetime import datetime
+from itertools import count
 
 import numpy
 import pytest
@@ -109,6 +110,22 @@ async def test_a_full_buffer_pushes_back_and_an_outage_loses_nothing(stopped, mo
             except Unreachable:
                 continue
     assert 0 < taken == len(stopped.events("outcome")) < 100
+
+
+async def test_settling_ends_while_a_swarm_keeps_publishing(system):
+    async def swarm(lore):
+        for n in count():
+            await lore.record(intent_id=n, status=["ok", "failed"][n % 2], model="m", cost=1)
+            await lore.flush()
+
+    async with system.client() as busy, system.client() as lore:
+        publishing = asyncio.create_task(swarm(busy))
+        for outcome in outcomes(3, approach="blue_green"):
+            await lore.record(outcome)
+        await asyncio.wait_for(lore.settle(), 120)
+        assert not publishing.done()
+        publishing.cancel()
+        assert [entry.name for entry in await lore.query(kb_type="pattern")] == ["blue_green"]
 
 
 def test_importing_it_does_nothing(tmp_path):

@@ -52,6 +52,17 @@ def test_kill_9_leaves_no_process_behind(stopped, args):
     until(lambda: not processes_of(stopped.home))
 
 
+def test_ctrl_c_ends_a_chat_that_is_waiting_for_input(system):
+    def hears_ctrl_c():
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    with command(system.home, "chat", stdin=subprocess.PIPE, preexec_fn=hears_ctrl_c) as chat:
+        assert chat.stdout.readline().startswith("You are ada")
+        assert chat.stdout.readline().startswith("No case waits")
+        chat.send_signal(signal.SIGINT)
+        assert (chat.wait(30), chat.stderr.read()) == (130, "")
+
+
 def test_an_absent_role_is_named(stopped):
     stopped.start(
         [part for part in PARTS if part != "validator"], patience_s=0.5, embedding_model="none"

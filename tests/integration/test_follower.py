@@ -42,7 +42,7 @@ async def test_a_failing_event_is_left_out_whole_and_a_failing_job_ends(stopped,
         anyio.create_task_group() as tasks,
     ):
         tasks.start_soon(follower.run, lambda: None)
-        await bus.ask("curator", "status", {"min_seq": head})
+        await bus.ask("curator", "status", {"min_seq": head, "jobs": True})
         state = await follower.read(lambda core: (dict(core.seen.scan()), core.results.get("job")))
         tasks.cancel_scope.cancel()
     assert state == ({"I-0": True, "I-2": True}, "None")
