@@ -315,7 +315,7 @@ class Follower(Generic[C]):
             self._wake()
             if not await self.progress.until(lambda: mark.seq >= wanted):
                 raise self._behind()
-        return {"cursor": self._cursor.seq}
+        return {"cursor": self._cursor.seq, "done": self._done.seq}
 
     async def _on_rebuild(self, _: str, request: Json) -> Json:
         self._rebuild = True

@@ -25,12 +25,14 @@ async def settle(bus: Bus, watch: Watch = lambda part, head: None) -> int:
     interruptions = 0
     for rounds in count(1):
         before, head = ledger, ledger["cursor"]
+        working: list[str] = []
         for part in PARTS[1:]:
             watch(part, head)
-            await bus.ask(part, "status", {"min_seq": head})
+            if (await bus.ask(part, "status", {"min_seq": head}))["done"] < head:
+                working.append(part)
         ledger = await _caught_up(bus)
-        if ledger["cursor"] == head and interruptions < INTERRUPTIONS:
-            interruptions += not await _jobs_end(bus, before, watch)
+        if working and ledger["cursor"] == head and interruptions < INTERRUPTIONS:
+            interruptions += not await _jobs_end(bus, working, before, watch)
             ledger = await _caught_up(bus)
         busy = rounds >= ROUNDS and ledger["inputs"] != first["inputs"]
         if ledger["cursor"] == head or busy:
@@ -38,8 +40,8 @@ async def settle(bus: Bus, watch: Watch = lambda part, head: None) -> int:
     return ledger["cursor"]
 
 
-async def _jobs_end(bus: Bus, ledger: Json, watch: Watch) -> bool:
-    """Wait for every part's jobs. False if someone else's input came first."""
+async def _jobs_end(bus: Bus, parts: list[str], ledger: Json, watch: Watch) -> bool:
+    """Wait for these parts' jobs. False if someone else's input came first."""
 
     async def finished(part: str) -> bool:
         try:
@@ -51,7 +53,7 @@ async def _jobs_end(bus: Bus, ledger: Json, watch: Watch) -> bool:
             return False
         return True
 
-    for part in PARTS[1:]:
+    for part in parts:
         watch(part, ledger["cursor"])
         if not await bus.insist(partial(finished, part)):
             return False
