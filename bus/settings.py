@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
@@ -18,6 +18,10 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="LOREBUS_", extra="forbid")
 
     nats: str | None = Field(default=None, description="URL of an outside NATS server")
+    creds: Path | None = Field(default=None, description="a credentials file, or a folder of them")
+    tls_ca: Path | None = Field(default=None, description="the authority that signed the servers")
+    tls_cert: Path | None = Field(default=None, description="a client certificate")
+    tls_key: Path | None = Field(default=None, description="its key")
     space: Name | None = Field(default=None, description="the space of a new home; default `main`")
     approver: Name | None = Field(
         default=None, description="the first approver of a new home; default your login name"
@@ -33,6 +37,19 @@ class Settings(BaseSettings):
     stream_bytes: Annotated[int, Field(ge=4 << 20)] = Field(
         default=1 << 30, description="size of the stream; when it is full, publishers wait"
     )
+    stream_replicas: Annotated[int, Field(ge=1, le=5)] | None = Field(
+        default=None, description="copies of the stream; default 3 on a cluster, and else 1"
+    )
+    replica: Name | None = Field(default=None, description="the name of this home's ledger replica")
+    replica_grace_s: Positive = Field(
+        default=86_400, description="how long the stream is kept for a replica that is silent"
+    )
+    log_format: Literal["text", "json"] = Field(default="text", description="of `up` and `run`")
+    web_host: str = Field(default="127.0.0.1", description="the address that HTTP is served on")
+    web_port: Annotated[int, Field(ge=1, le=65535)] | None = Field(
+        default=None, description="its port; default that of the last run, or a free one"
+    )
+    web_url: str | None = Field(default=None, description="the site's address behind a proxy")
     holds: list[str] = Field(default=[], description="holds that the router pulls on a timer")
     pull_s: Positive = Field(default=60, description="time between those pulls")
     embedding_model: str | None = Field(

@@ -59,8 +59,11 @@ _WRITER = ("router.route", "router.pull")
 _AUDITOR = (
     "ledger.events",
     "ledger.verify",
+    "ledger.activity",
+    "ledger.replicas",
     "kb.why",
     "validator.advised",
+    "validator.trend",
     "estimator-researcher.calibration",
     "approver-gateway.cases",
 )

@@ -9,26 +9,40 @@ from . import (
     advising,
     approving,
     atoms,
+    cluster,
     correcting,
     kb,
     learning,
     ledger,
     planning,
+    recovering,
     running,
     serving,
     sql,
     users,
+    web,
 )
 from .session import group
 
 app = group("A memory for agent swarms that has to be convinced. Start with: lorebus demo")
-for commands in (learning, advising, planning, approving, correcting, running, serving):
+for commands in (
+    learning,
+    advising,
+    planning,
+    approving,
+    correcting,
+    running,
+    recovering,
+    serving,
+    web,
+):
     app.registered_commands += commands.app.registered_commands
 app.add_typer(kb.app, name="kb")
 app.add_typer(atoms.app, name="atoms")
 app.add_typer(sql.app, name="sql")
 app.add_typer(ledger.app, name="ledger")
 app.add_typer(users.app, name="users")
+app.add_typer(cluster.app, name="cluster")
 
 
 def main() -> None:

@@ -1,0 +1,5 @@
+"""`backup`, `restore` and `doctor`."""
+
+from .session import group
+
+app = group("")

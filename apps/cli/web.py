@@ -1,0 +1,5 @@
+"""`web`, `link` and `token`."""
+
+from .session import group
+
+app = group("")

@@ -1,0 +1,1 @@
+"""HTTP: the API for pipelines, and the site for approvers."""

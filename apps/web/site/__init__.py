@@ -1,0 +1,1 @@
+"""The site: inbox, knowledge and health."""

@@ -1,0 +1,1 @@
+"""The configs, keys and certificates of a cluster of servers."""
