@@ -1,0 +1,72 @@
+"""Where a home is served. This module needs no extra."""
+
+import socket
+from collections.abc import Generator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from ...bus.home import Home, write_private
+from ...bus.locks import Lock, is_held
+from ...contracts.errors import Refused
+
+
+def served_at(home: Home) -> str | None:
+    """The base URL of the home's web server, if one is running."""
+    with suppress(OSError):
+        url = _memo(home, "url").read_text()
+        if is_held(_memo(home, "lock")):
+            return url
+    return None
+
+
+@contextmanager
+def listening(home: Home) -> Generator[tuple[socket.socket, str]]:
+    """Take the home's address for as long as the block lasts. Gives the socket and the base URL."""
+    public = _public(home.settings.web_url)
+    with Lock(_memo(home, "lock")) as lock:
+        if not lock.take(wait=False):
+            where = served_at(home) or "an address that it is choosing"
+            raise Refused(f"{home.path} is already served at {where}; sign in with: lorebus link")
+        _memo(home, "url").unlink(missing_ok=True)
+        with _bind(home) as listener:
+            host, port = listener.getsockname()[:2]
+            host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+            url = public or (f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}")
+            write_private(_memo(home, "port"), str(port))
+            write_private(_memo(home, "url"), url)
+            yield listener, url
+
+
+def _memo(home: Home, what: str) -> Path:
+    return home.path / "run" / f"web.{what}"
+
+
+def _bind(home: Home) -> socket.socket:
+    """The port of the last run if it is free, so that bookmarks and pipelines keep working."""
+    host, wanted, memo = home.settings.web_host, home.settings.web_port, _memo(home, "port")
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    if not wanted:
+        with suppress(OSError, ValueError, OverflowError):
+            return socket.create_server((host, int(memo.read_text())), family=family)
+    try:
+        return socket.create_server((host, wanted or 0), family=family)
+    except (OSError, TypeError) as error:
+        fault = str(error).partition(" (while")[0].rpartition("] ")[2]
+        raise Refused(
+            f"cannot serve HTTP on {host!r}, port {wanted or 'any'} ({fault}); "
+            "change the setting 'web_host' or 'web_port'"
+        ) from None
+
+
+def _public(url: str | None) -> str | None:
+    if not url:
+        return None
+    with suppress(ValueError):
+        parts = urlsplit(url.strip())
+        bare = not (parts.path.strip("/") or parts.query or parts.fragment or parts.username)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and bare:
+            return f"{parts.scheme}://{parts.netloc.lower()}"
+    raise Refused(
+        f"web_url: {url[:80]!r} is not the root of a site; write it as https://lore.example.org"
+    )

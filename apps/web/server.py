@@ -1,0 +1,110 @@
+"""The web server, inside its caller's event loop."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Generator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from urllib.parse import urlsplit
+
+import anyio
+import uvicorn
+from fastapi import FastAPI
+from fastapi.responses import JSONResponse
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from ...bus.home import Home
+from ...contracts.text import clip
+from .address import listening
+from .hub import Hub
+
+
+@asynccontextmanager
+async def serving(home: Home, url: str) -> AsyncGenerator[str]:
+    """Serve the system at the NATS `url` for as long as the block lasts. Gives the base URL."""
+    hub = Hub(home, url)
+    with listening(home) as (listener, base_url):
+        names = {"localhost", "127.0.0.1", "::1", home.settings.web_host.lower(), _host(base_url)}
+        door = _Door(_app(hub, base_url), names)
+        config = uvicorn.Config(
+            door,
+            log_config=None,
+            log_level="error",
+            access_log=False,  # a sign-in link is a secret
+            lifespan="off",
+            ws="none",
+            server_header=False,
+            timeout_graceful_shutdown=2,
+        )
+        server = _Server(config)
+        running = asyncio.create_task(server.serve([listener]))
+        try:
+            yield base_url
+        finally:
+            server.should_exit = True
+            door.close()
+            with anyio.CancelScope(shield=True):
+                await running
+                await hub.close()
+
+
+def _app(hub: Hub, base_url: str) -> FastAPI:
+    return FastAPI(openapi_url=None)
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Generator[None]:
+        """Signals are the caller's."""
+        yield
+
+
+class _Door:
+    """Turns away requests for another host, and ends those under way when the server stops.
+
+    A page on any site can have its own name resolve to this machine. The browser then lets it read
+    our answers, and only the Host header tells.
+    """
+
+    def __init__(self, app: ASGIApp, names: set[str]) -> None:
+        self._app, self._names = app, names
+        self._inside: set[anyio.CancelScope] = set()
+
+    def close(self) -> None:
+        for request in self._inside:
+            request.cancel()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        host = Headers(scope=scope).get("host", "")
+        if _host(f"//{host}") not in {*self._names, scope["server"][0]} - {""}:
+            cure = "use the address that lorebus printed, or name this one in the setting 'web_url'"
+            error = {
+                "code": "foreign_host",
+                "message": f"Host: {clip(host, 80)!r} is not this server; {cure}",
+            }
+            return await JSONResponse({"error": error}, 400)(scope, receive, send)
+        last: Message = {}
+
+        async def sending(message: Message) -> None:
+            nonlocal last
+            await send(message)
+            last = message
+
+        with anyio.CancelScope() as request:
+            self._inside.add(request)
+            try:
+                return await self._app(scope, receive, sending)
+            finally:
+                self._inside.remove(request)
+        if not last:
+            error = {"code": "unreachable", "message": "the server is stopping; send it again"}
+            await JSONResponse({"error": error}, 503)(scope, receive, send)
+        elif last["type"] == "http.response.start" or last.get("more_body"):
+            await send({"type": "http.response.body"})  # a stream of events ends cleanly
+        return None
+
+
+def _host(url: str) -> str:
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        return "" if "@" in parts.netloc else parts.hostname or ""
+    return ""
