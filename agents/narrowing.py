@@ -81,6 +81,10 @@ class Narrower:
         lacks = lacks or [f"under its condition, {x}" for x in gate.lacks(counts, scope, policy)]
         return Side(counts, latest, scope, lacks, counted(outside), not sample.whole)
 
+    def inside(self, key: str, test: Predicate) -> list[Sighting]:
+        """The sampled attempts with a structure on which a condition held."""
+        return [attempt for trial in _parted(self._sample(key), test)[0] for attempt in trial]
+
     def _others(self, key: str) -> list[Trial]:
         return [trial for trial, _ in self._rest(key)]
 

@@ -83,7 +83,9 @@ class Total:
 
 
 class Tally:
-    def __init__(self, tables: Tables) -> None:
+    def __init__(self, tables: Tables, also: Callable[[Fact, int], None] | None = None) -> None:
+        """`also` hears of each fact that is counted (+1) or taken back (-1)."""
+        self._also = also
         self._facts = tables.table("facts", Fact)
         self._trials = tables.table("trials", dict[str, int])
         self._totals = tables.table("totals", Total)
@@ -146,6 +148,8 @@ class Tally:
         return matched, changed
 
     def _count(self, fact: Fact, sign: int, seq: int) -> None:
+        if self._also:
+            self._also(fact, sign)
         for key in fact.topics:
             kind = kind_of(key)
             result = "failure" if kind == "cause" else fact.result

@@ -24,7 +24,8 @@ from ...contracts.topics import kind_of, topic, within
 from .artifacts import Artifacts
 from .backtests import Backtests
 from .citations import contradictions, topics_meant
-from .recount import passing, recount
+from .recount import passing, recount, timeline
+from .trends import Trends, side_by_side
 
 SHOWN = 500
 
@@ -33,7 +34,8 @@ class Validator(Core):
     kinds = KINDS | {"outcome", "observation", "route"}
 
     def __init__(self, tables: Tables, settings: Settings) -> None:
-        self._catalog, self._tally = Catalog(tables), Tally(tables)
+        self._trends = Trends(tables)
+        self._catalog, self._tally = Catalog(tables), Tally(tables, self._trends.count)
         self._artifacts = Artifacts(tables, self._catalog, self._tally)
         self._backtests = Backtests(tables, settings, self._catalog, self._watch)
         self._due = tables.table("due", bool)
@@ -121,7 +123,7 @@ class Validator(Core):
         return verdict
 
     def answers(self) -> Mapping[str, Answer]:
-        return {"preview": self._preview, "advised": self._advised}
+        return {"preview": self._preview, "advised": self._advised, "trend": self._trend}
 
     def _preview(self, request: Json) -> Json:
         """What a retraction would change. The runner rolls this back."""
@@ -164,6 +166,15 @@ class Validator(Core):
                 fared[side]["attempts"] += sign * sum(counts.outcomes.values())
                 fared[side]["successes"] += sign * counts.rows("success")
         return fared
+
+    def _trend(self, request: Json) -> Json:
+        """An entry's attempts and successes over time, beside those of its scopes."""
+        wanted = validate(Lookup, request)
+        version = self._catalog.find(wanted.kb_id, wanted.version)
+        topics = [key for key in version.topics if "/" in key]
+        entry = [timeline(self._tally, self._trends, version.content, key) for key in topics]
+        scope = [self._trends.timeline(within(key, "scope")) for key in topics]
+        return {"periods": side_by_side(entry, scope)}
 
 
 def _gist(verdict: Verdict) -> object:

@@ -12,6 +12,7 @@ from ...contracts.policy import Policy
 from ...contracts.tally import CITED, Narrowing, Tally
 from ...contracts.topics import kind_of, widened
 from ..narrowing import Narrower, Side
+from .trends import Timeline, Trends, minute_of
 
 _narrower = lru_cache(maxsize=1)(Narrower)
 
@@ -79,6 +80,17 @@ def _side(
     if narrowing or kind == "narrowed":
         lacks = ["only a pattern or a structure to avoid can be shown to hold under a condition"]
     return Side(counts, tally.latest(key), scope, lacks)
+
+
+def timeline(tally: Tally, trends: Trends, content: str, key: str) -> Timeline:
+    """A topic's attempts over time, or the part of them that an entry's condition leaves."""
+    narrowing = tally.narrowings.get(content)
+    if not narrowing or kind_of(key) != "narrowed":
+        return trends.timeline(key)
+    inside = Timeline()
+    for attempt in _narrower(tally).inside(widened(key), parse_condition(narrowing.condition)):
+        inside.add(minute_of(attempt.order), 1, attempt.result == "success")
+    return inside
 
 
 def passing(tally: Tally, policy: Policy) -> Iterator[tuple[str, str]]:
