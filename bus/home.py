@@ -1,4 +1,4 @@
-"""A home: the folder that holds one space's files, its passwords and its address."""
+"""A home: the folder that holds one space's files, its logins and its address."""
 
 import getpass
 import os
@@ -6,40 +6,22 @@ import re
 import secrets
 from collections.abc import Generator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import unquote, urlsplit
 
 from ..contracts.access import PARTS, STREAM, Role, User
 from ..contracts.base import Model, parse, validate
 from ..contracts.errors import Refused
-from ..contracts.subjects import Name, Subjects, check_name
+from ..contracts.subjects import Name, check_name
 from .locks import Lock
+from .login import MAIN, Creds, Tls, split_url
+from .login import Login as Login
 
 if TYPE_CHECKING:
     from .settings import Settings
 
 HOME_FORMAT = 1
-MAIN = "main"
-
-
-@dataclass(frozen=True)
-class Login:
-    url: str
-    space: str
-    name: str
-    password: str | None = field(default=None, repr=False)
-
-    @property
-    def user(self) -> str:
-        """The NATS user. Spaces can share a server, so it names any space but the default."""
-        return self.name if self.space == MAIN else f"{self.name}.{self.space}"
-
-    @property
-    def subjects(self) -> Subjects:
-        return Subjects(self.space)
 
 
 class Account(Model):
@@ -76,8 +58,22 @@ class Home:
     def database(self, part: str) -> Path:
         return self.path / f"{part}.db"
 
+    @property
+    def first_approver(self) -> str:
+        if not self.settings.creds:
+            return self.credentials().owner
+        if self.settings.approver is None:
+            raise Refused(f"set `approver` in {self.path}/lorebus.toml, the same for every replica")
+        return self.settings.approver
+
+    def users(self) -> dict[str, Role]:
+        """The users whose logins this home holds, with their roles. Parts are left out."""
+        held = self._creds() if self.settings.creds else self.credentials().accounts
+        return {name: each.role for name, each in held.items() if each.role}
+
     def credentials(self) -> Credentials:
         """The home's passwords. The first call makes the home, and its first approver."""
+        self._refuse_with_creds()
         if self.credentials_file.exists() and set(PARTS) <= set((found := self._read()).accounts):
             return found
         with self.editing() as credentials:
@@ -85,6 +81,7 @@ class Home:
 
     @contextmanager
     def editing(self) -> Generator[Credentials]:
+        self._refuse_with_creds()
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
             lock = Lock(self.path / "run" / "credentials.lock")
@@ -102,21 +99,69 @@ class Home:
 
     def login(self, url: str, name: str | None = None) -> Login:
         """A user's login: the one in the URL if it has one, or else from this home."""
+        files = [self._file(setting) for setting in ("tls_ca", "tls_cert", "tls_key")]
+        tls = Tls(*files) if any(files) else None
         try:
-            parts = urlsplit(url if "://" in url else f"nats://{url}")
-            address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
-            if parts.username and name is None:
-                user, _, space = unquote(parts.username).partition(".")
-                password = parts.password and unquote(parts.password)
+            address, user, password = split_url(url)
+            if user and name is None:
+                user, _, space = user.partition(".")
                 space = space or self.settings.space or MAIN
-                return Login(address, check_name(space), check_name(user), password)
+                return Login(address, check_name(space), check_name(user), password, tls=tls)
         except ValueError as error:
             raise Refused(f"the server's URL is wrong: {error}") from None
+        if self.settings.creds:
+            creds = self._choose(self._creds(), name)
+            return Login(address, creds.space, creds.name, creds=creds, tls=tls)
         credentials = self.credentials()
         name = (name or credentials.owner).lower()
         if name not in credentials.accounts:
             raise Refused(f"this home has no user {name[:60]!r}; add one with: lorebus users add")
-        return Login(address, credentials.space, name, credentials.accounts[name].password)
+        return Login(address, credentials.space, name, credentials.accounts[name].password, tls=tls)
+
+    def _file(self, setting: str) -> Path | None:
+        """A relative path counts from the home; in a variable, from the working folder too."""
+        given: Path | None = getattr(self.settings, setting)
+        if given is None:
+            return None
+        places = [self.path / given.expanduser()]
+        if f"LOREBUS_{setting.upper()}" in os.environ:
+            places.append(given.absolute())
+        if found := next(filter(Path.exists, places), None):
+            return found
+        raise Refused(f"the setting {setting} names {places[-1]}, which does not exist")
+
+    def _creds(self) -> dict[str, Creds]:
+        path = self._file("creds")
+        assert path is not None
+        files = sorted(path.glob("[!.]*.creds")) if path.is_dir() else [path]
+        if not files:
+            raise Refused(f"{path} holds no NAME.creds; copy in the files of this home's logins")
+        return {creds.name: creds for creds in map(Creds.read, files)}
+
+    def _choose(self, held: dict[str, Creds], name: str | None) -> Creds:
+        """Without a name: the first approver, or the only user, or else a part that runs here."""
+        if name is None:
+            users = [each for each in held if each not in (*PARTS, STREAM)]
+            if self.settings.approver in users:
+                name = self.settings.approver
+            elif len(users) > 1:
+                raise Refused(
+                    f"this home holds the logins of {', '.join(users)}; pick one with --as"
+                )
+            name = name or next(iter(users or held))
+        if name.lower() not in held:
+            raise Refused(
+                f"{self._file('creds')} has no login for {name[:60]!r}; copy in its .creds file, "
+                "from the folder that `lorebus cluster init` wrote"
+            )
+        return held[name.lower()]
+
+    def _refuse_with_creds(self) -> None:
+        if self.settings.creds:
+            raise Refused(
+                f"{self.path} logs in with credentials files, so it has no passwords and no server "
+                "of its own; name the cluster with --nats or the setting `nats`"
+            )
 
     def _read(self) -> Credentials:
         try:
