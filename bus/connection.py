@@ -21,6 +21,7 @@ from ..contracts.base import Json, canonical, parse
 from ..contracts.errors import LoreError, Refused, Unreachable
 from ..contracts.events import Page, read_page
 from ..contracts.messages import Receipt
+from . import tracing
 from .home import Login
 
 log = logging.getLogger(__name__)
@@ -31,6 +32,8 @@ HOLD_S = 2.0
 TRY_S = HOLD_S + 3
 HEADROOM = 4096
 """Headers count towards the server's largest message, and one over it closes the connection."""
+PLUMBING = ("status", "receipt", "events")
+"""Topics that are asked all the time, and would bury a trace."""
 
 
 class NotYet(LoreError):
@@ -131,6 +134,12 @@ class Bus:
             if not reply.cancel() and not reply.cancelled():
                 reply.exception()  # or asyncio reports one that we had no more use for
 
+    async def traced_request(self, subject: str, body: bytes, timeout: float) -> bytes:
+        span = tracing.messaging("send", subject, tracing.current(), self.login.name)
+        with span.running():
+            headers = {"traceparent": span.context} if span.context else None
+            return await self.request(subject, body, timeout, headers)
+
     def _silence(self, subject: str) -> str:
         match subject.split("."):
             case ["lore", _, "ask", part, *_]:
@@ -157,7 +166,8 @@ class Bus:
 
     async def ask_once(self, part: str, topic: str, body: Json, timeout: float = TRY_S) -> bytes:
         subject = self.subjects.ask(part, topic, self.login.name)
-        reply = await self.request(subject, canonical(body), timeout)
+        send = self.request if topic in PLUMBING else self.traced_request
+        reply = await send(subject, canonical(body), timeout)
         if reply.startswith(b'{"error":'):
             error = parse(reply)["error"]
             if error["code"] == "behind":
@@ -182,11 +192,28 @@ class Bus:
     async def events(self, **request: object) -> Page:
         return read_page(await self.insist(lambda: self.ask_once(LEDGER, "events", request)))
 
-    async def publish(self, kind: str, lines: Sequence[bytes]) -> Receipt:
-        """Send records as one message, and wait until the ledger has them on disk."""
-        subject, body = self.subjects.inbound(kind, self.login.name), b"\n".join(lines)
+    async def publish(
+        self, kind: str, lines: Sequence[bytes], traces: Sequence[tracing.Trace] | None = None
+    ) -> Receipt:
+        """Send records as one message, and wait until the ledger has them on disk.
+
+        `traces` has the context of each record. By default they all have the current one.
+        """
+        subject = self.subjects.inbound(kind, self.login.name)
         # With one id for every try, the stream keeps one copy and the receipt is that of the first.
         headers = {"Nats-Msg-Id": uuid.uuid4().hex}
+        contexts = dict.fromkeys(traces or [tracing.current()])
+        parent, links = next(iter(contexts)), list[str]()
+        if traces and len(contexts) > 1:
+            parent, links = None, [each for each in contexts if each and tracing.sampled(each)]
+            headers |= {tracing.LINE_TRACES: tracing.write_lines(traces)} if links else {}
+        who = self.login.name
+        span = tracing.messaging("send", subject, parent, who, count=len(lines), links=links)
+        with span.running():
+            headers |= {"traceparent": span.context} if span.context else {}
+            return await self._deliver(subject, b"\n".join(lines), headers)
+
+    async def _deliver(self, subject: str, body: bytes, headers: Json) -> Receipt:
         message: int | None = None
 
         async def attempt() -> Receipt:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import anyio
@@ -12,6 +13,7 @@ from pydantic_core import to_json
 
 from ..contracts.base import Json, canonical, parse
 from ..contracts.errors import LoreError, Refused
+from . import tracing
 from .connection import HOLD_S, Bus, NotYet
 
 log = logging.getLogger(__name__)
@@ -34,7 +36,8 @@ async def listen(
     async def respond(message: Msg) -> None:
         try:
             user = message.subject.rpartition(".")[2]
-            reply = await answer(message, user)
+            with _traced(bus, message):
+                reply = await answer(message, user)
             if bus.subjects.may_answer(user, message.reply):
                 await bus.nats.publish(message.reply, reply)
         except NatsError as error:
@@ -50,6 +53,12 @@ async def listen(
             message = await subscription.next_msg(timeout=None)
             await room.acquire()
             tasks.start_soon(respond, message)
+
+
+def _traced(bus: Bus, message: Msg) -> AbstractContextManager[object]:
+    if parent := tracing.valid(tracing.lowered(message.headers).get("traceparent")):
+        return tracing.messaging("process", message.subject, parent, bus.login.name).running()
+    return nullcontext()
 
 
 async def serve(bus: Bus, handlers: Mapping[str, Handler], started: Callable[[], None]) -> None:

@@ -6,7 +6,7 @@ its place with its events and starts a new consumer there after any doubt.
 
 import asyncio
 import uuid
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -17,6 +17,7 @@ from nats.errors import Error as NatsError
 
 from ..contracts.base import Json, canonical, parse
 from ..contracts.errors import Unreachable
+from . import tracing
 from .connection import Bus
 
 PULL_MESSAGES = 2000
@@ -32,6 +33,13 @@ class Delivery:
     subject: str
     body: bytes
     traceparent: str | None
+    line_traces: Sequence[tuple[int, int, str]] = ()
+
+    def trace_of(self, line: int) -> str | None:
+        for first, last, context in self.line_traces:
+            if first <= line <= last:
+                return context
+        return self.traceparent
 
 
 @dataclass
@@ -147,5 +155,8 @@ def _delivery(message: Msg, expected: int) -> Delivery:
     if count != expected:
         raise Unreachable("the stream skipped a message")
     ts = _EPOCH + timedelta(microseconds=nanoseconds // 1000)
-    headers = {name.lower(): value for name, value in (message.headers or {}).items()}
-    return Delivery(seq, ts, message.subject, message.data, headers.get("traceparent"))
+    delivery = Delivery(seq, ts, message.subject, message.data, None)
+    if headers := tracing.lowered(message.headers):
+        delivery.traceparent = tracing.valid(headers.get("traceparent"))
+        delivery.line_traces = tracing.read_lines(headers.get(tracing.LINE_TRACES, ""))
+    return delivery

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Generic, TypeVar
 
+from ..bus import tracing
 from ..bus.connection import Bus
 from ..bus.serving import Progress
 from ..contracts.errors import LoreError, Unreachable
@@ -38,7 +39,7 @@ class Outbox(Generic[T]):
         self.seq = 0
         self.delivered = Delivered[T]()
         self._bus, self._kind, self._progress = bus, kind, Progress()
-        self._waiting = deque[tuple[bytes, T]]()
+        self._waiting = deque[tuple[bytes, T, tracing.Trace]]()
         self._bytes = self._unyielded = self._added = self._settled = 0
         self._sender: asyncio.Task[None] | None = None
         self._trouble: LoreError | None = None
@@ -47,7 +48,7 @@ class Outbox(Generic[T]):
         """Add a record. While the buffer is full this waits, and that is the push back."""
         while self._bytes >= BUFFER_BYTES:
             await self._advance()
-        self._waiting.append((masked(line), tag))
+        self._waiting.append((masked(line), tag, tracing.current()))
         self._bytes += len(self._waiting[-1][0])
         self._added += 1
         self._unyielded += len(line)
@@ -85,8 +86,11 @@ class Outbox(Generic[T]):
     async def _drain(self) -> None:
         while self._waiting:
             batch = list(islice(self._waiting, self._batch_size()))
+            traces = [trace for _, _, trace in batch]
+            batch = batch[: tracing.fitting(traces)]
             try:
-                receipt = await self._bus.publish(self._kind, [line for line, _ in batch])
+                lines = [line for line, _, _ in batch]
+                receipt = await self._bus.publish(self._kind, lines, traces[: len(batch)])
             except LoreError as error:
                 self._trouble = error
                 self._progress.notify()
@@ -106,8 +110,8 @@ class Outbox(Generic[T]):
             self._progress.notify()
 
     def _batch_size(self) -> int:
-        room = min(BATCH_BYTES, self._bus.max_bytes)
-        for count, (line, _) in enumerate(self._waiting):
+        room = min(BATCH_BYTES, self._bus.max_bytes - tracing.LINE_TRACES_BYTES)
+        for count, (line, _, _) in enumerate(self._waiting):
             room -= len(line) + 1
             if room < 0:
                 return max(count, 1)

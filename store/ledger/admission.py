@@ -6,7 +6,7 @@ neighbours go on.
 """
 
 import json
-import re
+from collections import Counter
 from datetime import datetime, timedelta
 
 from ...bus.stream import Delivery
@@ -24,14 +24,14 @@ from .drafts import DRAFTS, Draft
 KEPT_BYTES = 16_384
 """How much of a rejected line is kept."""
 
-_TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
-
 
 class Admission:
     def __init__(self, chain: Chain) -> None:
         self._chain = chain
         self.inputs = 0
         """How many messages users have sent or asked for, as against those that agents derive."""
+        self.seen = Counter[tuple[str, str, str]]()
+        """Records since it started: by kind, fate, and a refusal's code or a verdict's result."""
         self._recall()
 
     def _recall(self) -> None:
@@ -56,12 +56,14 @@ class Admission:
 
     def admit(self, epoch: int, messages: list[Delivery]) -> bool:
         """Commit messages with their receipts. Returns whether the stream now holds erased text."""
+        seen = self.seen.copy()
         try:
             with self._chain.appending():
                 receipts = [(epoch, *self._admit(message)) for message in messages]
                 sql = "INSERT INTO receipts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
                 self._chain.db.executemany(sql, receipts)
         except BaseException:
+            self.seen = seen
             self._recall()
             raise
         return any(receipt[-1] for receipt in receipts)
@@ -70,12 +72,11 @@ class Admission:
         *kinds, sender = message.subject.split(".")[3:]
         kind, sender = clip(".".join(kinds), 60), clip(sender, 60)
         ts = message.ts.isoformat(timespec="microseconds").replace("+00:00", "Z")
-        trace = message.traceparent if _TRACEPARENT.fullmatch(message.traceparent or "") else None
         accepted, duplicates, scrub = 0, 0, False
         rejected: list[tuple[int, int]] = []
         self.inputs += sender not in PARTS or kind in ("route", "decision")
         for number, line in intake.split(message.body):
-            draft = None
+            draft, trace = None, message.trace_of(number)
             try:
                 self._check_right(kind, sender)
                 draft = DRAFTS[kind](intake.decode(line, self._limits), sender)
@@ -83,14 +84,18 @@ class Admission:
                     self._chain.append(draft, sender, ts, trace)
                     self._note(draft.kind, draft.facts or {})
                     accepted, scrub = accepted + 1, scrub or kind == "erasure"
+                    result = (draft.facts or {})["result"] if kind == "verdict" else ""
+                    self.seen[kind, "accepted", result] += 1
                 else:
                     duplicates += 1
+                    self.seen[kind, "duplicate", ""] += 1
             except Refused as refusal:
                 rejection = self._rejection(kind, sender, line, refusal, draft)
                 earlier = self._chain.find(rejection.id or "", "rejected", sender)
                 seq = earlier.seq if earlier else self._chain.append(rejection, sender, ts, trace)
                 rejected.append((number, seq))
                 scrub |= refusal.code == "erased"
+                self.seen[kind if kind in DRAFTS else "other", "refused", refusal.code] += 1
         counts = (self._chain.head, accepted, duplicates, json.dumps(rejected))
         return message.seq, ts, sender, *counts, scrub
 

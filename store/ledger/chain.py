@@ -144,6 +144,13 @@ class Chain:
         busy, *_ = self.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
         return not busy
 
+    def tip(self) -> tuple[int, str]:
+        return self.head, self._hash
+
+    def hash_at(self, seq: int) -> str | None:
+        row = self.db.execute("SELECT hash FROM events WHERE seq = ?", (seq,)).fetchone()
+        return row and row[0]
+
     def place(self) -> Place | None:
         row = self.db.execute(
             "SELECT epoch, stream, message, coalesce(ts, after) FROM epochs "

@@ -1,0 +1,124 @@
+"""The OpenTelemetry SDK, set up from the variables. No collector, dead or slow, holds anything up.
+
+The SDK exports on threads of its own and drops what its queue cannot hold. Its one wait is at the
+end of the process, and that is cut short here.
+"""
+
+import atexit
+import logging
+import sys
+import threading
+import time
+import uuid
+from collections.abc import Iterable
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+from opentelemetry.metrics import CallbackOptions, Observation
+from opentelemetry.sdk.metrics import MeterProvider
+from opentelemetry.sdk.metrics.export import ConsoleMetricExporter, PeriodicExportingMetricReader
+from opentelemetry.sdk.resources import OTELResourceDetector, Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExporter
+from opentelemetry.trace import Tracer
+
+from ..contracts.access import PARTS
+from ..contracts.errors import MissingExtra
+from .telemetry import METRICS, Signal, exporters, otlp_setting, sources
+
+log = logging.getLogger(__name__)
+
+LAST_WORDS_S = 1.0
+COMPLAINT_S = 300
+
+_CONSOLE = {"TRACES": ConsoleSpanExporter, "METRICS": ConsoleMetricExporter}
+_OTLP = {"TRACES": ("trace", "OTLPSpanExporter"), "METRICS": ("metric", "OTLPMetricExporter")}
+
+
+class Complaints(logging.Handler):
+    """Hears the exporters fail, which they do every few seconds, and says so now and then."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.heard = threading.Event()
+        self._said: float | None = None
+        for name in ("opentelemetry.exporter", "opentelemetry.sdk"):
+            logging.getLogger(name).addHandler(self)
+            logging.getLogger(name).propagate = False
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.heard.set()
+        if self._said is None or time.monotonic() - self._said > COMPLAINT_S:
+            self._said = time.monotonic()
+            log.warning("telemetry may be lost: %s", record.getMessage())
+
+
+class Exports:
+    def __init__(self) -> None:
+        self._complaints = Complaints()
+        self._processors = [BatchSpanProcessor(each) for each in _exporters("TRACES")]
+        self._tracers: dict[str, Tracer] = {}
+        self._meters: MeterProvider | None = None
+        self._instance = str(uuid.uuid4())
+        atexit.register(self.flush)
+
+    def tracer(self, who: str) -> Tracer | None:
+        """Each part is a service of its own, also where they share a process."""
+        service = f"lorebus-{who}" if who in PARTS else "lorebus"
+        if self._processors and service not in self._tracers:
+            provider = TracerProvider(resource=self._resource(service), shutdown_on_exit=False)
+            for processor in self._processors:
+                provider.add_span_processor(processor)
+            self._tracers[service] = provider.get_tracer("lorebus")
+        return self._tracers.get(service)
+
+    def start_metrics(self) -> None:
+        if self._meters:
+            return
+        readers = [PeriodicExportingMetricReader(each) for each in _exporters("METRICS")]
+        self._meters = MeterProvider(readers, self._resource("lorebus"), shutdown_on_exit=False)
+        meter = self._meters.get_meter("lorebus")
+        for name, (kind, unit, about) in METRICS.items():
+            getattr(meter, f"create_observable_{kind}")(name, [partial(_read, name)], unit, about)
+
+    def _resource(self, service: str) -> Resource:
+        defaults = {"service.name": service, "service.instance.id": self._instance}
+        return Resource.create(defaults).merge(OTELResourceDetector().detect())
+
+    def flush(self) -> None:
+        """Send the spans that are left, giving up at the first complaint."""
+        over = self._complaints.heard
+
+        def send() -> None:
+            for processor in self._processors:
+                processor.force_flush()
+            over.set()
+
+        over.clear()
+        threading.Thread(target=send, daemon=True).start()
+        over.wait(LAST_WORDS_S)
+
+
+def _read(name: str, _: CallbackOptions) -> Iterable[Observation]:
+    return [Observation(*reading) for source in [*sources[name]] for reading in source()]
+
+
+def _exporters(signal: Signal) -> list[Any]:
+    made: list[Any] = []
+    for name in exporters(signal):
+        if name == "console":
+            made.append(_CONSOLE[signal](out=sys.stderr))
+        elif name != "otlp":
+            log.warning(
+                "OTEL_%s_EXPORTER: %r is not known; use otlp, console or none", signal, name
+            )
+        else:
+            protocol = "grpc" if otlp_setting(signal, "PROTOCOL") == "grpc" else "http"
+            stem, exporter = _OTLP[signal]
+            module = f"opentelemetry.exporter.otlp.proto.{protocol}.{stem}_exporter"
+            try:
+                made.append(getattr(import_module(module), exporter)())
+            except ModuleNotFoundError:
+                log.warning("%s", MissingExtra("otlp", f"Exporting {signal.lower()}"))
+    return made
