@@ -18,13 +18,14 @@ from .reading_text import (
     READ_ERRORS,
     STDIN,
     UNDECODABLE,
+    Source,
     decode,
     explain_failure,
     open_text,
     read_text,
 )
 
-__all__ = ["Row", "decode", "read_records", "read_text"]
+__all__ = ["Row", "decode", "read_bytes", "read_records", "read_text"]
 
 _SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv")
 _HEAD_LINES = 30
@@ -51,6 +52,11 @@ def read_records(paths: Iterable[str | Path]) -> Iterator[Row]:
         yield from _read_folder(Path(path)) if is_folder else _read_file(path)
 
 
+def read_bytes(data: bytes) -> Iterator[Row]:
+    """The records of something that is already in memory."""
+    return _read_file(data)
+
+
 def _read_folder(folder: Path) -> Iterator[Row]:
     found, pending, seen = False, [folder], set[Path]()
     while pending:
@@ -72,10 +78,10 @@ def _read_folder(folder: Path) -> Iterator[Row]:
         yield Row(str(folder), 0, b"", problem)
 
 
-def _read_file(path: str | Path) -> Iterator[Row]:
-    file = str(path)
+def _read_file(source: Source) -> Iterator[Row]:
+    file = "" if isinstance(source, bytes) else str(source)
     failures: list[Exception] = []
-    for line, record in _split(_lines(path, failures)):
+    for line, record in _split(_lines(source, failures)):
         if isinstance(record, Refused):
             if line or not failures:  # damage explains why no format was found
                 yield Row(file, line, b"", str(record))
@@ -88,10 +94,10 @@ def _read_file(path: str | Path) -> Iterator[Row]:
         yield Row(file, 0, b"", explain_failure(error))
 
 
-def _lines(path: str | Path, failures: list[Exception]) -> Iterator[str]:
+def _lines(source: Source, failures: list[Exception]) -> Iterator[str]:
     """The lines that can be read. A failure is set aside, so that those before it count."""
     try:
-        with open_text(path) as text:
+        with open_text(source) as text:
             yield from text
     except READ_ERRORS as error:
         failures.append(error)

@@ -11,11 +11,14 @@ import re
 import sys
 import zlib
 from collections.abc import Generator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, cast
 
 from ..contracts.errors import Refused
+
+Source = str | Path | bytes
+"""A file, standard input for `-`, or content that is already in memory."""
 
 STDIN = "-"
 READ_ERRORS = (OSError, EOFError, zlib.error, UnicodeError)
@@ -70,11 +73,15 @@ def _text(stream: io.BufferedIOBase) -> io.TextIOWrapper:
 
 
 @contextmanager
-def open_text(path: str | Path) -> Generator[io.TextIOWrapper]:
-    """Open a file, or standard input for `-`. Reading it may raise one of `READ_ERRORS`."""
-    with ExitStack() as stack:
-        stream = sys.stdin.buffer if path == STDIN else stack.enter_context(Path(path).open("rb"))
-        yield _text(cast(io.BufferedIOBase, stream))
+def open_text(source: Source) -> Generator[io.TextIOWrapper]:
+    """Reading it may raise one of `READ_ERRORS`."""
+    if isinstance(source, bytes):
+        yield _text(io.BytesIO(source))
+    elif source == STDIN:
+        yield _text(cast(io.BufferedIOBase, sys.stdin.buffer))
+    else:
+        with Path(source).open("rb") as file:
+            yield _text(file)
 
 
 def explain_failure(error: Exception) -> str:
