@@ -44,6 +44,7 @@ class Backtest(Model):
     base_rate: float
     base_rate_brier: float
     bins: list[Bin]
+    incumbent_bins: list[Bin]
 
     @property
     def comparison(self) -> Json:
@@ -105,6 +106,7 @@ def score(
         base_rate=base,
         base_rate_brier=fmean((base - pair.actual) ** 2 for pair in said),
         bins=reliability(said, metric),
+        incumbent_bins=reliability(before, metric),
     )
 
 

@@ -61,6 +61,11 @@ class Comparison(Model):
     incumbent: Side
     gain: float
     interval: tuple[float, float]
+    alone: list[tuple[float, float]] = Field(default=[])
+    """The cost and the share solved of each model by itself, for the most successful ones.
+
+    Their names are users' text, which a verdict may hold only where it quotes their records.
+    """
 
 
 class RoutingVerdict(Model):
@@ -101,16 +106,20 @@ def follow(models: Sequence[str], results: Mapping[str, Result]) -> Result:
 
 def most_successful(tasks: Sequence[Observed], fewest: int) -> str | None:
     """The model that solves the greatest share of its tasks, of those with enough of them."""
+    return next((model for *_, model in _ranked(tasks, fewest)), None)
+
+
+def _ranked(tasks: Sequence[Observed], fewest: int) -> list[tuple[float, float, str]]:
+    """Each model's share solved (negated), its cost and its name, most successful first."""
     seen: dict[str, list[Result]] = defaultdict(list)
     for _, results in tasks:
         for model, result in results.items():
             seen[model].append(result)
-    ranks = [
+    return sorted(
         (-fmean(r.solved for r in results), fmean(r.cost for r in results), model)
         for model, results in seen.items()
         if len(results) >= fewest
-    ]
-    return min(ranks)[2] if ranks else None
+    )
 
 
 def judge_routing(
@@ -122,7 +131,11 @@ def judge_routing(
 ) -> RoutingVerdict:
     """Backtest a candidate. `proposed_at` is the ledger sequence number of its proposal."""
     reserved = observe(split(rows, proposed_at)[1], bar.value_of_success)
-    return compare(candidate, incumbent, reserved, observe(rows, bar.value_of_success), bar)
+    verdict = compare(candidate, incumbent, reserved, observe(rows, bar.value_of_success), bar)
+    if verdict.figures:
+        ranked = _ranked(reserved, bar.min_decisions)[:30]
+        verdict.figures.alone = [(cost, abs(solved)) for solved, cost, _ in ranked]
+    return verdict
 
 
 def replay_incumbent(
