@@ -1,1 +1,22 @@
-"""The site: inbox, knowledge and health."""
+"""The site for approvers: pages rendered on the server, from what the bus answers each user."""
+
+from pathlib import Path
+
+from fastapi import FastAPI
+from fastapi.staticfiles import StaticFiles
+
+from ..hub import Hub
+from .sessions import sign_in_link
+from .visits import Site, sign_out
+
+__all__ = ["mount", "sign_in_link"]
+
+
+def mount(app: FastAPI, hub: Hub, base_url: str) -> None:
+    site = Site(hub, base_url)
+    for method, path, endpoint in (
+        ("GET", "/sign-in", site.sign_in),
+        ("POST", "/sign-out", site.page(sign_out)),
+    ):
+        app.add_route(path, endpoint, methods=[method], include_in_schema=False)
+    app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))

@@ -1,0 +1,89 @@
+"""Templates, and the wording of figures. Whatever a template prints is escaped."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, cast
+from urllib.parse import quote, urlencode
+
+from fastapi.responses import HTMLResponse
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from ....contracts import telling
+from ....contracts.base import Json, sha256
+from ....contracts.entries import Entry
+from ....contracts.text import clip, plural, printable
+
+HERE = Path(__file__).parent
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Cache-Control": "no-store",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+}
+
+
+def render(template: str, status: int, **values: object) -> HTMLResponse:
+    values = {"visit": None, "flash": None, "status": status} | values
+    return HTMLResponse(_templates.get_template(template).render(values), status, HEADERS)
+
+
+def url(path: str, **query: object) -> str:
+    given = urlencode({name: value for name, value in query.items() if value})
+    return f"{path}?{given}" if given else path
+
+
+def number(entry: Entry) -> int:
+    return int(float(entry.version))
+
+
+def _entry_url(entry: Entry) -> str:
+    return url(f"/knowledge/{quote(entry.kb_id, safe='')}", version=number(entry))
+
+
+def _moment(value: datetime | str) -> datetime:
+    return (datetime.fromisoformat(value) if isinstance(value, str) else value).astimezone(UTC)
+
+
+def _ago(value: datetime | str) -> str:
+    minutes = int((datetime.now(UTC) - _moment(value)).total_seconds() // 60)
+    for unit, length in (("day", 1440), ("hour", 60), ("minute", 1)):
+        if minutes >= length:
+            return f"{plural(minutes // length, unit)} ago"
+    return "just now"
+
+
+def _shown(value: object) -> object:
+    """Escaping leaves control characters and bidirectional overrides, which can disguise a text."""
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+_templates = Environment(
+    loader=FileSystemLoader(HERE / "templates"),
+    autoescape=True,
+    finalize=_shown,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_filters: dict[str, Any] = {
+    "ago": _ago,
+    "clip": clip,
+    "entry_url": _entry_url,
+    "kind": telling.kind,
+    "moment": _moment,
+    "number": number,
+    "percent": "{:.0%}".format,
+    "plural": plural,
+    "thousands": "{:,}".format,
+}
+cast(Json, _templates.filters).update(_filters)  # pyright: ignore[reportUnknownMemberType]
+cast(Json, _templates.globals).update(  # pyright: ignore[reportUnknownMemberType]
+    url=url,
+    release=sha256(b"".join(map(Path.read_bytes, sorted((HERE / "static").iterdir()))))[:8],
+)
