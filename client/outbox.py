@@ -15,7 +15,7 @@ from typing import Generic, TypeVar
 from ..bus import tracing
 from ..bus.connection import Bus
 from ..bus.serving import Progress
-from ..contracts.errors import LoreError, Unreachable
+from ..contracts.errors import LoreError, Refused, Unreachable
 from ..contracts.messages import Rejection
 from .masking import mask, may_hold_secret
 
@@ -78,6 +78,8 @@ class Outbox(Generic[T]):
         self._send()
         await self._progress.until(lambda: self._settled > settled or bool(self._trouble), None)
         if self._settled == settled and self._trouble:
+            if isinstance(self._trouble, Refused):
+                raise Refused(str(self._trouble), self._trouble.code)
             unconfirmed = (
                 f"{len(self._waiting):,} records are not confirmed, and are safe to resend"
             )

@@ -79,28 +79,32 @@ async def receipt(db: aiosqlite.Connection, epoch: int, sender: str, request: Re
 
 
 def verify(path: Path) -> Json:
-    """Walk the whole chain. Where it is broken, name the first event that is not as written."""
     with closing(sqlite3.connect(read_only(path), uri=True, isolation_level=None)) as db:
-        db.text_factory = bytes
-        db.execute("BEGIN")
-        (receipted,) = db.execute("SELECT coalesce(max(head), 0) FROM receipts").fetchone()
-        named = "SELECT json_extract(header, '$.facts.seq') FROM events"
-        named += " WHERE kind = 'erasure' AND json_valid(header)"
-        erased = {seq for (seq,) in db.execute(named)}
-        good, head, fault = 0, NO_HASH, None
-        for seq, header, stored, *lookup, body in db.execute(
-            "SELECT seq, header, hash, kind, sender, id, body FROM events "
-            "LEFT JOIN payloads USING (seq) ORDER BY seq"
-        ):
-            if seq != good + 1:
-                fault = "it is missing"
-            elif link(head, header).encode() != stored:
-                fault = "its header does not match the chain"
-            else:
-                fault = _fault(json.loads(header), lookup, body, erased)
-            if fault:
-                break
-            good, head = seq, stored.decode()
+        return walk(db)
+
+
+def walk(db: sqlite3.Connection) -> Json:
+    """Walk the whole chain. Where it is broken, name the first event that is not as written."""
+    db.text_factory = bytes
+    db.execute("BEGIN")
+    (receipted,) = db.execute("SELECT coalesce(max(head), 0) FROM receipts").fetchone()
+    named = "SELECT json_extract(header, '$.facts.seq') FROM events"
+    named += " WHERE kind = 'erasure' AND json_valid(header)"
+    erased = {seq for (seq,) in db.execute(named)}
+    good, head, fault = 0, NO_HASH, None
+    for seq, header, stored, *lookup, body in db.execute(
+        "SELECT seq, header, hash, kind, sender, id, body FROM events "
+        "LEFT JOIN payloads USING (seq) ORDER BY seq"
+    ):
+        if seq != good + 1:
+            fault = "it is missing"
+        elif link(head, header).encode() != stored:
+            fault = "its header does not match the chain"
+        else:
+            fault = _fault(json.loads(header), lookup, body, erased)
+        if fault:
+            break
+        good, head = seq, stored.decode()
     fault = fault or ("it is missing" if good < receipted else None)
     broken = {"first_altered": good + 1, "reason": f"event {good + 1}: {fault}"} if fault else {}
     return {"ok": not fault, "events": good, "head": head} | broken
