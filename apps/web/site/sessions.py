@@ -1,4 +1,4 @@
-"""Sign-in links and sessions. Each is a random secret, kept in the home as a file named by its hash.
+"""Sign-in links and sessions. Each is a random secret, kept in the home as a file under its hash.
 
 Any process that can write to the home can therefore make a link, a session outlasts the server,
 and deleting a file ends one.

@@ -1,0 +1,133 @@
+"""What has come into the ledger lately, and what was refused.
+
+No index serves these questions, so each part of the answer looks at a bounded stretch of the file.
+"""
+
+import json
+import sqlite3
+from bisect import bisect_left
+from collections.abc import Iterator
+from contextlib import closing
+from datetime import UTC, datetime
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated
+
+from anyio import to_thread
+from pydantic import Field
+
+from ...contracts.base import Json, Strict, validate
+from ...contracts.text import clip
+from .reading import read_only
+
+MESSAGES = 10_000
+"""How many of the latest messages are added up by sender."""
+SEARCHED = 200_000
+"""How many messages one page looks through for refusals."""
+LINES, REASONS, SENDERS = 2000, 25, 100
+LISTS_BYTES = 8 << 20
+
+Place = tuple[int, int, int]
+"""An epoch, a message in it, and how many of that message's refusals have been given."""
+_END: Place = (2**62, 0, 0)
+_NOTHING: Json = {"accepted": 0, "duplicates": 0, "refused": 0}
+
+
+class Asking(Strict):
+    period_s: Annotated[int, Field(ge=1, le=31 * 86400)] = 3600
+    periods: Annotated[int, Field(ge=1, le=100)] = 24
+    page: Annotated[str, Field(pattern=r"^([0-9]{1,18}\.[0-9]{1,18}\.[0-9]{1,9})?$")] = ""
+    """The `next` of the previous reply, for older refusals."""
+
+
+async def read(path: Path, request: Json) -> Json:
+    return await to_thread.run_sync(_read, path, validate(Asking, request), abandon_on_cancel=True)
+
+
+def _read(path: Path, asked: Asking) -> Json:
+    epoch, message, given = map(int, asked.page.split(".")) if asked.page else _END
+    with closing(sqlite3.connect(read_only(path), uri=True, isolation_level=None)) as db:
+        db.execute("BEGIN")
+        return {
+            "periods": _periods(db, asked),
+            **_senders(db),
+            **_refused(db, (epoch, message, given)),
+        }
+
+
+def _periods(db: sqlite3.Connection, asked: Asking) -> list[Json]:
+    """Events lie in the order of their times, so a period's count is the gap between two places."""
+
+    def time_of(seq: int) -> float:
+        sql = "SELECT json_extract(header, '$.ts') FROM events WHERE seq = ?"
+        return datetime.fromisoformat(db.execute(sql, (seq,)).fetchone()[0]).timestamp()
+
+    (head,) = db.execute("SELECT coalesce(max(seq), 0) FROM events").fetchone()
+    last = int(datetime.now(UTC).timestamp()) // asked.period_s
+    starts = [(last - back) * asked.period_s for back in reversed(range(asked.periods))]
+    before = [bisect_left(range(1, head + 1), start, key=time_of) for start in starts]
+    return [
+        {"start": datetime.fromtimestamp(start, UTC).isoformat(), "events": max(0, high - low)}
+        for start, (low, high) in zip(starts, pairwise([*before, head]), strict=True)
+    ]
+
+
+def _senders(db: sqlite3.Connection) -> Json:
+    senders: dict[str, Json] = {}
+    messages, size, since = 0, 0, None
+    for since, sender, accepted, duplicates, listed in db.execute(
+        "SELECT ts, sender, accepted, duplicates, rejected FROM receipts "
+        "ORDER BY epoch DESC, message DESC LIMIT ?",
+        (MESSAGES,),
+    ):
+        if sender not in senders:
+            senders[sender] = {"sender": sender, "last": since} | _NOTHING
+        sums = senders[sender]
+        sums["accepted"] += accepted
+        sums["duplicates"] += duplicates
+        sums["refused"] += listed.count("[") - 1
+        messages, size = messages + 1, size + len(listed)
+        if size > LISTS_BYTES or len(senders) == SENDERS:
+            break
+    return {"messages": messages, "since": since, "senders": list(senders.values())}
+
+
+def _refused(db: sqlite3.Connection, start: Place) -> Json:
+    """Refused lines, latest first. Those of one sender with one reason are counted together."""
+    floor = db.execute(
+        "SELECT epoch, message, 0 FROM receipts WHERE (epoch, message) <= (?, ?) "
+        "ORDER BY epoch DESC, message DESC LIMIT 1 OFFSET ?",
+        (*start[:2], SEARCHED),
+    ).fetchone()
+    groups: dict[tuple[str, str], Json] = {}
+    for count, (place, ts, sender, line, seq) in enumerate(_lines(db, start, floor or (0, 0, 0))):
+        kind, code, reason, text = db.execute(
+            "SELECT json_extract(header, '$.facts.of'), json_extract(header, '$.facts.code'), "
+            "coalesce(json_extract(body, '$.reason'), 'the reason was erased'), "
+            "substr(json_extract(body, '$.line'), 1, 1000) "
+            "FROM events LEFT JOIN payloads USING (seq) WHERE seq = ?",
+            (seq,),
+        ).fetchone()
+        if count == LINES or (len(groups) == REASONS and (sender, reason) not in groups):
+            floor = place
+            break
+        if (sender, reason) not in groups:
+            about = {"sender": sender, "kind": kind, "code": code, "reason": clip(reason, 1000)}
+            latest = {"ts": ts, "seq": seq, "line": line, "text": text}
+            groups[sender, reason] = about | latest | {"count": 0}
+        groups[sender, reason]["count"] += 1
+    return {"refused": list(groups.values()), "next": floor and ".".join(map(str, floor))}
+
+
+def _lines(
+    db: sqlite3.Connection, start: Place, floor: Place
+) -> Iterator[tuple[Place, str, str, int, int]]:
+    for epoch, message, ts, sender, listed in db.execute(
+        "SELECT epoch, message, ts, sender, rejected FROM receipts "
+        "WHERE (epoch, message) <= (?, ?) AND (epoch, message) > (?, ?) AND rejected != '[]' "
+        "ORDER BY epoch DESC, message DESC",
+        (*start[:2], *floor[:2]),
+    ):
+        given = start[2] if (epoch, message) == start[:2] else 0
+        for index, (line, seq) in enumerate(json.loads(listed)[given:], given):
+            yield (epoch, message, index), ts, sender, line, seq
