@@ -58,6 +58,12 @@ class Writer:
         self._thread.submit(work)
 
 
+def is_damage(error: BaseException) -> bool:
+    """Whether a file is at fault, as against the disk that it is on or the query."""
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
 def open_database(path: Path, newest_format: int) -> tuple[sqlite3.Connection, int]:
     """The connection, and the file's format: 0 for a new file."""
     connection = sqlite3.connect(path, isolation_level=None, timeout=30)

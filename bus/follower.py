@@ -11,7 +11,7 @@ import sqlite3
 import time
 from collections.abc import AsyncGenerator, Callable, Iterable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -26,8 +26,10 @@ from ..contracts.events import NO_HASH, Event, Page
 from ..contracts.messages import Derived
 from ..contracts.requests import Read
 from ..contracts.tables import ordinal
+from . import telemetry, tracing
 from .connection import Bus, NotYet
-from .database import Writer
+from .database import Writer, is_damage
+from .lineage import Lineage
 from .serving import Handler, Progress, serve
 from .state import State
 
@@ -52,6 +54,8 @@ class Cursor:
     hash: str = NO_HASH
     rebuilt_at: int | None = None
     """The ledger's head when this file was begun. Short of it, the core is left unasked."""
+    left_out: list[int] = field(default_factory=list[int])
+    """The latest events on which the core failed."""
 
 
 @dataclass
@@ -73,7 +77,7 @@ class Follower(Generic[C]):
     def __init__(self, bus: Bus, path: Path, writer: Writer, make: Callable[[State], C]) -> None:
         self.bus, self.progress = bus, Progress()
         self._path, self._writer, self._make = path, writer, make
-        self._cursor = Cursor()
+        self._cursor, self._head = Cursor(), 0
         self._spoken, self._done = Mark(), Mark()
         self._news = self._unheard = True
         self._rebuild = self._prompt = False
@@ -99,17 +103,34 @@ class Follower(Generic[C]):
         handlers |= {"status": self._status, "rebuild": self._on_rebuild}
         handlers |= {topic: partial(self._answer, topic) for topic in self._core.answers()}
         await self.bus.nats.subscribe(self.bus.subjects.head, cb=self._on_head)  # pyright: ignore[reportUnknownMemberType]
-        async with anyio.create_task_group() as self._tasks:
-            self._tasks.start_soon(serve, self.bus, handlers, started)
-            while True:
-                try:
-                    await self._step()
-                except Unreachable as error:
-                    log.warning("%s: %s", self.bus.login.name, error)
+        with telemetry.observed("lorebus.follower.lag", self._lag):
+            async with anyio.create_task_group() as self._tasks:
+                self._tasks.start_soon(serve, self.bus, handlers, started)
+                while True:
+                    try:
+                        await self._step()
+                    except Unreachable as error:
+                        log.warning("%s: %s", self.bus.login.name, error)
+                    except sqlite3.DatabaseError as error:
+                        self._mend(error)
+
+    def _lag(self) -> list[tuple[float, dict[str, str]]]:
+        return [(max(0, self._head - self._cursor.seq), {"lorebus.part": self.bus.login.name})]
+
+    def _mend(self, error: sqlite3.DatabaseError) -> None:
+        if not is_damage(error):
+            raise error
+        log.warning("rebuilding %s: %s", self._path, error)
+        self._rebuild = True
+        self._wake()
 
     async def read(self, question: Callable[[C], T], min_seq: int = 0) -> T:
         """Ask the core, once it has seen the ledger up to `min_seq`. Nothing is changed."""
         return await self._call(question, min_seq, keep=False)
+
+    async def traces(self, seqs: Iterable[int]) -> list[str]:
+        """The trace contexts in which these events were read."""
+        return await self.read(lambda _: self._lineage.of(seqs))
 
     async def change(self, order: Callable[[C], T], min_seq: int = 0, *, urgent: bool = False) -> T:
         """Let something other than an event change the core, and then hear what it has to say."""
@@ -129,7 +150,11 @@ class Follower(Generic[C]):
         if not self._reached(min_seq):
             self._wake()
             await self.progress.until(lambda: self._reached(min_seq))
-        return await self._writer.call(call)
+        try:
+            return await self._writer.call(call)
+        except sqlite3.DatabaseError as error:
+            self._mend(error)
+            raise self._behind() from None
 
     def _wake(self) -> None:
         self._news = True
@@ -148,6 +173,7 @@ class Follower(Generic[C]):
     async def _step(self) -> None:
         self._news = False
         page = await self.bus.events(after=self._cursor.seq, kinds=self._kinds)
+        self._head = page.head
         if why := self._outdated(page):
             log.info("%s: rebuilding, as %s", self.bus.login.name, why)
             await self._writer.call(self._start_afresh)
@@ -188,7 +214,8 @@ class Follower(Generic[C]):
         try:
             self._state = State(self._path, afresh=afresh)
             self._cursors = self._state.table("cursor", Cursor)
-            self._outbox = self._state.table("outbox", tuple[str, str])
+            self._outbox = self._state.table("outbox", tuple[str, str, tracing.Trace])
+            self._lineage = Lineage(self._state, self.bus.login)
             self._core = self._make(self._state)
             self._cursor = self._cursors.get("") or Cursor()
         except sqlite3.DatabaseError as error:
@@ -206,17 +233,18 @@ class Follower(Generic[C]):
 
     def _apply(self, page: Page) -> None:
         """An event on which the core fails is left out, or it would stall this part for ever."""
-        begun = self._cursor.rebuilt_at
-        cursor = Cursor(page.through, page.through_hash or NO_HASH, begun or page.head)
+        cursor = replace(self._cursor, seq=page.through, hash=page.through_hash or NO_HASH)
+        cursor.rebuilt_at = cursor.rebuilt_at or page.head
         events = [event for event in page.events if event.kind in self._core.kinds]
         while failed := self._try(events, cursor):
             events.remove(failed)
+            cursor.left_out = [*cursor.left_out[-99:], failed.seq]
         self._cursor = cursor
 
     def _try(self, events: list[Event], cursor: Cursor) -> Event | None:
         event = None
         try:
-            with self._state.transaction():
+            with self._state.transaction(), self._lineage.reading(events, cursor.rebuilt_at or 0):
                 for event in events:
                     self._core.apply(event)
                 event = None
@@ -224,7 +252,8 @@ class Follower(Generic[C]):
         except Exception as error:
             if event is None or isinstance(error, _NOT_THE_CORES):
                 raise
-            log.exception("the %s left out event %s", self.bus.login.name, event.seq)
+            with tracing.continued(event.traceparent):
+                log.exception("the %s left out event %s", self.bus.login.name, event.seq)
         return event
 
     async def _speak(self, *, jobs: bool) -> None:
@@ -241,8 +270,8 @@ class Follower(Generic[C]):
 
     async def _empty_outbox(self) -> None:
         while batch := await self._writer.call(self._next_batch):
-            keys, kind, lines = batch
-            receipt = await self.bus.publish(kind, lines)
+            keys, kind, lines, traces = batch
+            receipt = await self.bus.publish(kind, lines, traces)
             for rejection in receipt.rejected:
                 if rejection.code != "erased":
                     log.error("the ledger refused a %s: %s", kind, rejection.reason)
@@ -262,7 +291,8 @@ class Follower(Generic[C]):
 
     async def _work(self, job: Job[Any], core: C) -> None:
         try:
-            result = await job.work()
+            with tracing.Span(f"job {self.bus.login.name}", who=self.bus.login.name).running():
+                result = await job.work()
         except Exception:
             log.exception("%s: the job %s failed", self.bus.login.name, job.key)
             result = None
@@ -280,13 +310,15 @@ class Follower(Generic[C]):
     def _post(self, messages: Iterable[Derived]) -> None:
         last = next(self._outbox.scan(reverse=True), None)
         for place, message in enumerate(messages, int(last[0]) + 1 if last else 0):
-            self._outbox.put(ordinal(place), (message.kind, canonical(message.dump()).decode()))
+            text, trace = canonical(message.dump()).decode(), self._lineage.created(message)
+            self._outbox.put(ordinal(place), (message.kind, text, trace))
 
-    def _next_batch(self) -> tuple[list[str], str, list[bytes]] | None:
+    def _next_batch(self) -> tuple[list[str], str, list[bytes], list[tracing.Trace]] | None:
         keys: list[str] = []
         lines: list[bytes] = []
-        kind, room = "", self.bus.max_bytes
-        for key, (its_kind, text) in self._outbox.scan():
+        traces: list[tracing.Trace] = []
+        kind, room = "", self.bus.max_bytes - tracing.LINE_TRACES_BYTES
+        for key, (its_kind, text, trace) in self._outbox.scan():
             line = text.encode()[: self.bus.max_bytes - 1]  # the ledger refuses one that is cut
             room -= len(line) + 1
             if keys and (its_kind != kind or room < 0):
@@ -294,7 +326,9 @@ class Follower(Generic[C]):
             kind = its_kind
             keys.append(key)
             lines.append(line)
-        return (keys, kind, lines) if keys else None
+            traces.append(trace)
+        count = tracing.fitting(traces)
+        return (keys[:count], kind, lines[:count], traces[:count]) if keys else None
 
     def _clear(self, keys: list[str]) -> None:
         with self._state.transaction():
@@ -315,7 +349,8 @@ class Follower(Generic[C]):
             self._wake()
             if not await self.progress.until(lambda: mark.seq >= wanted):
                 raise self._behind()
-        return {"cursor": self._cursor.seq, "done": self._done.seq}
+        at = self._cursor
+        return {"cursor": at.seq, "done": self._done.seq, "left_out": at.left_out}
 
     async def _on_rebuild(self, _: str, request: Json) -> Json:
         self._rebuild = True

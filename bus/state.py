@@ -17,7 +17,7 @@ from .database import open_database, transaction
 
 V = TypeVar("V")
 
-STATE_FORMAT = 2
+STATE_FORMAT = 3
 CACHED_ROWS = 20_000
 
 

@@ -16,6 +16,8 @@ from . import telemetry
 if TYPE_CHECKING:
     from opentelemetry import trace
 
+    from ..contracts.messages import Derived
+
 Trace = str | None
 Attributes = Mapping[str, str | int | float | list[str]]
 Operation = Literal["create", "send", "process"]
@@ -149,6 +151,16 @@ def messaging(
     kind = "consumer" if operation == "process" else "producer"
     name = f"{operation} {template}"
     return Span(name, parent, who=who, kind=kind, attributes=attributes, links=links)
+
+
+def described(message: "Derived") -> Attributes:
+    """The fields that go into a message's header, and so hold no text of a user's."""
+    fields = {name: getattr(message, name) for name in ("through", *message.header)}
+    return {
+        f"lorebus.{message.kind}.{name}": value
+        for name, value in fields.items()
+        if value and isinstance(value, str | int)
+    }
 
 
 def fitting(traces: Sequence[Trace]) -> int:

@@ -48,7 +48,7 @@ async def order(bus: Bus, kind: str, record: Json) -> int | None:
 async def tell(bus: Bus, text: str) -> str:
     """Say something on the approval subject, and return the reply."""
     subject, body = bus.subjects.approval(bus.login.name), text.encode(errors="replace")
-    reply = (await bus.insist(lambda: bus.request(subject, body, 3 * bus.patience))).decode()
+    reply = (await bus.insist(lambda: bus.traced_request(subject, body, 3 * bus.patience))).decode()
     if reply.startswith(NOT_DONE):
         raise Refused(reply.removeprefix(NOT_DONE))
     return reply

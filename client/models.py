@@ -18,6 +18,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, Field, SecretStr
 
+from ..bus import tracing
 from ..contracts.base import Json, Model, Strict
 from ..contracts.errors import LoreError, MissingExtra
 from ..contracts.fields import Id, to_utc
@@ -85,6 +86,30 @@ def _litellm() -> Any:
 async def call(endpoint: Endpoint, prompt: Prompt, tools: Sequence[Json] = ()) -> Reply:
     """Ask a model, in text or in chat messages. The timeout covers the waits after a 429 too."""
     litellm = await asyncio.to_thread(_litellm)
+    provider, _, model = endpoint.model.partition("/")
+    if not model:
+        provider, model = litellm.model_cost.get(provider, {}).get("litellm_provider"), provider
+    asked = {
+        "gen_ai.operation.name": "chat",
+        "gen_ai.provider.name": provider or "litellm",
+        "gen_ai.request.model": model,
+        "gen_ai.request.max_tokens": endpoint.max_tokens,
+    }
+    with tracing.span(f"chat {model}", kind="client", attributes=asked) as span:
+        response, reply = await _complete(litellm, endpoint, prompt, tools)
+        answered = {
+            "gen_ai.response.model": response.model,
+            "gen_ai.response.finish_reasons": [str(response.choices[0].finish_reason)],
+            "gen_ai.usage.input_tokens": reply.input_tokens,
+            "gen_ai.usage.output_tokens": reply.output_tokens,
+        }
+        span.note({name: value for name, value in answered.items() if value is not None})
+    return reply
+
+
+async def _complete(
+    litellm: Any, endpoint: Endpoint, prompt: Prompt, tools: Sequence[Json]
+) -> tuple[Any, Reply]:
     loop = asyncio.get_running_loop()
     deadline = loop.time() + endpoint.timeout_s
     calls = 0
@@ -102,7 +127,7 @@ async def call(endpoint: Endpoint, prompt: Prompt, tools: Sequence[Json] = ()) -
                     timeout=endpoint.timeout_s,
                     max_retries=0,
                 )
-            return _reply(litellm, endpoint, response)
+            return response, _reply(litellm, endpoint, response)
         except Exception as error:  # litellm lets through many that are not its own
             failure, wait = _failure(endpoint, error), _retry_after(error)
         # Raised out here, so that the provider's exception is not even its context.

@@ -97,6 +97,11 @@ class Gateway(Core):
         case = self._catalog.cases.get(decision.case or "")
         return case.candidates if case else [decision.version or ""]
 
+    def causes(self, decision: Decision) -> list[int]:
+        """The events that led to a decision, those of the version that it names first."""
+        keys = sorted(self.concerns(decision), key=lambda key: key != decision.version)
+        return [*(self._catalog.version(key).created for key in keys), decision.through]
+
     def _list(self, page: int) -> str:
         cases = self.cases()
         if not cases:

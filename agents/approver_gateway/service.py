@@ -1,15 +1,18 @@
 """The gateway on the bus: it hears the approval subjects and speaks on the notice subjects."""
 
+import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import TypeVar
 
 import anyio
 from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
 
+from ...bus import telemetry, tracing
 from ...bus.connection import Bus, NotYet
 from ...bus.follower import Follower
 from ...bus.home import Home
@@ -23,6 +26,7 @@ from .commands import parse_command
 from .core import Gateway
 from .notices import Crier
 
+log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 ANNOUNCE_S = 0.25
@@ -40,13 +44,23 @@ async def run(bus: Bus, home: Home, started: Callable[[], None]) -> None:
         def follow() -> None:
             tasks.start_soon(follower.run, started)
 
-        await listen(bus, bus.subjects.approval("*"), desk.answer, follow)
+        with (
+            telemetry.observed("lorebus.cases.waiting", lambda: [(len(desk.opened), {})]),
+            telemetry.observed("lorebus.cases.oldest_age", lambda: [(desk.longest_wait_s(), {})]),
+        ):
+            await listen(bus, bus.subjects.approval("*"), desk.answer, follow)
 
 
 class Desk:
     def __init__(self, follower: Follower[Gateway]) -> None:
         self._follower, self._bus = follower, follower.bus
         self._deciding = anyio.Lock()
+        self.opened: list[datetime] = []
+        """When each waiting case was opened."""
+
+    def longest_wait_s(self) -> float:
+        now = datetime.now(UTC)
+        return (now - min(self.opened, default=now)).total_seconds()
 
     async def answer(self, message: Msg, user: str) -> bytes:
         try:
@@ -66,15 +80,31 @@ class Desk:
 
     async def _decide(self, decision: Decision) -> str:
         versions = await self._read(lambda gateway: gateway.concerns(decision))
-        receipt = await self._bus.publish(decision.kind, [canonical(decision.dump())])
-        if receipt.rejected:
-            raise Refused(receipt.rejected[0].reason)
+        with (await self._span(decision)).running():
+            receipt = await self._bus.publish(decision.kind, [canonical(decision.dump())])
+            if receipt.rejected:
+                raise Refused(receipt.rejected[0].reason)
+            what = decision.case or decision.version
+            log.info("%s decided to %s %s", decision.by, decision.action, what)
         reply = await self._read(lambda gateway: gateway.confirm(decision, versions), receipt.seq)
         try:
             await self._bus.ask(KB, "status", {"min_seq": receipt.seq})
         except LoreError as error:
             return f"{reply} That is recorded, but not yet served: {error}."
         return reply
+
+    async def _span(self, decision: Decision) -> tracing.Span:
+        """A decision goes on with the trace of what it decides, and links to the approver's."""
+        causes = await self._read(lambda gateway: gateway.causes(decision))
+        traces = await self._bus.insist(lambda: self._follower.traces(causes))
+        parent, *links = [*filter(None, [*traces, tracing.current()])] or [None]
+        return tracing.Span(
+            f"decide {decision.action}",
+            parent,
+            who=GATEWAY,
+            attributes=tracing.described(decision),
+            links=filter(None, links),
+        )
 
     async def _read(self, question: Callable[[Gateway], T], min_seq: int = 0) -> T:
         return await self._bus.insist(lambda: self._follower.read(question, min_seq))
@@ -84,6 +114,7 @@ class Desk:
 
         def due(gateway: Gateway) -> list[tuple[str, str]]:
             cases, now = gateway.cases(), time.monotonic()
+            self.opened = [case.opened_ts for case in cases]
             return [
                 (name, notice)
                 for name in gateway.approvers()
