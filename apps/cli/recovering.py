@@ -1,5 +1,74 @@
-"""`backup`, `restore` and `doctor`."""
+"""`backup`, `restore` and `doctor`. None of them starts the system."""
 
-from .session import group
+import signal
+from collections.abc import Generator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ...contracts.base import Json
+from ...contracts.text import plural
+from .session import Session, command, group
+
+if TYPE_CHECKING:
+    from ..recovery.archive import Manifest
 
 app = group("")
+
+
+@command(app)
+async def backup(
+    session: Session, file: Annotated[Path, typer.Argument(help="The file to write.")]
+) -> None:
+    """Write the ledger, the settings and the logins to one file, while running or not."""
+    from ..recovery.backup import back_up
+
+    with _interruptible():
+        made = back_up(session.home, file.expanduser().resolve())
+    facts, told = _about(made.manifest)
+    lines = [f"Wrote {file}. It holds the logins: keep it private.", *told]
+    lines += [f"{path} lies outside the home; keep a copy of it too." for path in made.elsewhere]
+    more = {"file": str(file), "elsewhere": [*map(str, made.elsewhere)]}
+    session.show(facts | more, "\n".join(lines))
+
+
+@command(app)
+async def restore(
+    session: Session, file: Annotated[Path, typer.Argument(help="What `backup` wrote.")]
+) -> None:
+    """Check a backup, and put it into a home that has no ledger."""
+    from ..recovery.restore import restore
+
+    with _interruptible():
+        done = restore(session.home, file.expanduser())
+    facts, told = _about(done.manifest)
+    lines = [f"Restored {session.home.path}. Its chain, head and digest are the backup's.", *told]
+    if done.skipped:
+        lines.append(f"Left out, since the home has its own: {', '.join(done.skipped)}.")
+    if done.unset:
+        lines.append(f"Commented out in lorebus.toml, as one machine's: {', '.join(done.unset)}.")
+    more = {"home": str(session.home.path), "skipped": done.skipped, "unset": done.unset}
+    session.show(facts | more, "\n".join(lines))
+
+
+def _about(manifest: "Manifest") -> tuple[Json, list[str]]:
+    when = f"{manifest.created:%Y-%m-%d %H:%M:%S} UTC"
+    return manifest.dump() | {"files": list(manifest.files)}, [
+        f"  ledger  {plural(manifest.events, 'event')} of the space {manifest.space}, at {when}",
+        f"  head    {manifest.head}",
+        f"  digest  {manifest.digest}",
+        f"  files   {', '.join(manifest.files)}",
+    ]
+
+
+@contextmanager
+def _interruptible() -> Generator[None]:
+    """Let a signal unwind work that never yields to the loop, so that it cleans up."""
+    with ExitStack() as afterwards:
+        with suppress(ValueError):  # only the main thread hears signals
+            for number in (signal.SIGINT, signal.SIGTERM):
+                before = signal.signal(number, signal.default_int_handler)
+                afterwards.callback(signal.signal, number, before)
+        yield

@@ -1,0 +1,142 @@
+"""Restoring a backup. No part runs meanwhile, so the chain is exactly the backup's.
+
+Everything is unpacked and checked aside. The ledger moves in last: until it has, running the
+command again finishes the work.
+"""
+
+import re
+import shutil
+import tomllib
+from collections.abc import Generator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ...bus.home import Home
+from ...bus.lease import supervisor_lock
+from ...bus.locks import Lock
+from ...contracts.access import LEDGER
+from ...contracts.errors import Refused
+from . import offline
+from .archive import LEDGER_FILE, SETTINGS, Archive, Manifest
+from .backup import space_of
+
+OF_ONE_MACHINE = ("replica", "web_host", "web_url")
+"""Settings that two homes must not share."""
+
+
+@dataclass
+class Restored:
+    manifest: Manifest
+    skipped: list[str] = field(default_factory=list[str])
+    """Files for which the home has its own, which are likely newer."""
+    unset: list[str] = field(default_factory=list[str])
+
+
+def restore(home: Home, source: Path) -> Restored:
+    with Archive.open(source) as archive:
+        restored = Restored(archive.manifest)
+        _check_vacant(home, archive.manifest)
+        try:
+            with _claiming(home) as aside:
+                _check_vacant(home, archive.manifest)
+                staged = {name: aside / str(n) for n, name in enumerate(archive.manifest.files)}
+                for name, path in staged.items():
+                    archive.copy(name, path)
+                _check_ledger(archive, staged[LEDGER_FILE])
+                ledger = staged.pop(LEDGER_FILE)
+                # A home that was given its logins in a cluster gets none of another's.
+                provided = home.settings.creds is not None
+                restored.skipped = [n for n in staged if provided or (home.path / n).exists()]
+                staged = {name: staged[name] for name in staged if name not in restored.skipped}
+                if SETTINGS in staged:
+                    restored.unset = _unset(archive, staged[SETTINGS])
+                _move_in(home, staged | {LEDGER_FILE: ledger})
+        except OSError as error:
+            raise Refused(
+                f"nothing was restored ({error}); {home.path} must be a writable folder with room "
+                f"for {archive.manifest.files[LEDGER_FILE].size:,} bytes"
+            ) from None
+    return restored
+
+
+def _check_vacant(home: Home, manifest: Manifest) -> None:
+    ledger = home.database(LEDGER)
+    # SQLite would replay a log that was left behind into the restored file.
+    if any(path.exists() and path.stat().st_size for path in (ledger, Path(f"{ledger}-wal"))):
+        raise Refused(
+            f"{home.path} has a ledger already; restore into another folder with --home, "
+            f"or stop the system and move {ledger}* away"
+        )
+    if (space := space_of(home)) not in (None, manifest.space):
+        raise Refused(
+            f"{home.path} is for the space {space}, and the backup is of {manifest.space}; "
+            "restore into another folder with --home"
+        )
+
+
+@contextmanager
+def _claiming(home: Home) -> Generator[Path]:
+    """Keep the system from starting, and give a folder to work in. A failure leaves no trace."""
+    run = home.path / "run"
+    aside, new = run / "restoring", [each for each in (run, *run.parents) if not each.exists()]
+    locks = [supervisor_lock(home), run / f"{LEDGER}.lock"]
+    home.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with ExitStack() as held:
+        if not all(held.enter_context(Lock(path)).take(wait=False) for path in locks):
+            raise Refused(f"{home.path} is in use; stop what runs there, and restore again")
+        try:
+            shutil.rmtree(aside, ignore_errors=True)
+            aside.mkdir(mode=0o700)
+            yield aside
+        except BaseException:
+            shutil.rmtree(run if new else aside, ignore_errors=True)
+            with suppress(OSError):
+                for folder in new[1:]:
+                    folder.rmdir()
+            raise
+        shutil.rmtree(aside)
+
+
+def _check_ledger(archive: Archive, path: Path) -> None:
+    try:
+        found = offline.summarize(path)
+    except offline.Damaged as damage:
+        raise archive.damaged(str(damage)) from None
+    for name, value in vars(found).items():
+        if value != (listed := getattr(archive.manifest, name)):
+            raise archive.damaged(f"its ledger gives {name} {value}, and its manifest {listed}")
+
+
+def _unset(archive: Archive, path: Path) -> list[str]:
+    """Turn settings into comments, so that the same machine can have them back."""
+    try:
+        text = path.read_text("utf-8-sig")
+        names = [name for name in OF_ONE_MACHINE if name in tomllib.loads(text)]
+    except ValueError:
+        raise archive.damaged(f"its {SETTINGS} is not TOML") from None
+    for name in names:
+        value = r"""(?s:"{3}.*?"{3}|'{3}.*?'{3})?.*"""
+        setting = re.compile(rf"""^[ \t]*["']?{name}["']?[ \t]*=[ \t]*{value}""", re.M)
+        text = setting.sub(lambda found: "# " + found[0].replace("\n", "\n# "), text)
+    if names:
+        path.write_text(text, "utf-8")
+    return names
+
+
+def _move_in(home: Home, staged: dict[str, Path]) -> None:
+    if {entry.name for entry in home.path.iterdir()} <= {"run", SETTINGS}:
+        ignoring = staged[LEDGER_FILE].with_name("ignore")
+        ignoring.write_text("*\n")
+        staged = {".gitignore": ignoring} | staged
+    with ExitStack() as undo:
+        for name, path in staged.items():
+            target = home.path / name
+            for folder in reversed([each for each in target.parents if not each.exists()]):
+                folder.mkdir(mode=0o700)
+                undo.callback(folder.rmdir)
+            offline.sync(path)
+            path.replace(target)
+            undo.callback(target.unlink)
+            offline.sync(target.parent)
+        undo.pop_all()
