@@ -12,7 +12,10 @@ import anyio
 
 from ...bus.connection import Bus
 from ...bus.home import Home, Login
-from ...contracts.errors import LoreError, Refused
+from ...contracts.errors import LoreError, Refused, Unreachable
+from .tokens import user_named
+
+CONNECT_S = 5
 
 
 @dataclass
@@ -33,16 +36,25 @@ class Hub:
         The home is read on every call, so that a change to its users takes effect at once.
         """
         try:
-            login = self.home.login(self.url, user)
-        except Refused as refusal:
+            login = self.home.login(self.url, user_named(self.home, user))
+        except Refused:
             await self._drop(user)
-            raise Refused(str(refusal), "forbidden") from None
-        async with self._turns[user]:
-            kept = self._kept.get(user)
-            if kept is None or kept.bus.login != login or kept.bus.nats.is_closed:
-                await self._drop(user)
-                kept = self._kept[user] = await self._connect(login)
-            return kept.bus
+            raise
+        with anyio.move_on_after(CONNECT_S):  # or each who waits for a turn would try in full
+            async with self._turns[user]:
+                kept = self._kept.get(user)
+                if kept is None or kept.bus.login != login or kept.bus.nats.is_closed:
+                    await self._drop(user)
+                    kept = self._kept[user] = await self._connect(login)
+                return kept.bus
+        raise Unreachable(f"no NATS server answers at {login.url}; see: lorebus status")
+
+    async def any_bus(self) -> Bus:
+        """A connection for what every role may ask."""
+        users = self.home.users()
+        if not users:
+            raise Refused(f"{self.home.path} holds no user's login; copy in a user's .creds file")
+        return await self.bus(min(users, key=lambda user: user not in self._kept))
 
     async def close(self) -> None:
         for user in list(self._kept):

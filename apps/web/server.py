@@ -8,14 +8,16 @@ from urllib.parse import urlsplit
 import anyio
 import uvicorn
 from fastapi import FastAPI
-from fastapi.responses import JSONResponse
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ...bus.home import Home
 from ...contracts.text import clip
 from .address import listening
+from .api import Api
+from .failures import failure
 from .hub import Hub
+from .openapi import BASE
 
 
 @asynccontextmanager
@@ -47,8 +49,14 @@ async def serving(home: Home, url: str) -> AsyncGenerator[str]:
                 await hub.close()
 
 
-def _app(hub: Hub, base_url: str) -> FastAPI:
-    return FastAPI(openapi_url=None)
+def _app(hub: Hub, base_url: str) -> ASGIApp:
+    """The API takes no cookie and the site no token, so neither sees the other's requests."""
+    api, site = Api(hub), FastAPI(openapi_url=None)
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        await (api if f"{scope['path']}/".startswith(f"{BASE}/") else site)(scope, receive, send)
+
+    return app
 
 
 class _Server(uvicorn.Server):
@@ -77,11 +85,8 @@ class _Door:
         host = Headers(scope=scope).get("host", "")
         if _host(f"//{host}") not in {*self._names, scope["server"][0]} - {""}:
             cure = "use the address that lorebus printed, or name this one in the setting 'web_url'"
-            error = {
-                "code": "foreign_host",
-                "message": f"Host: {clip(host, 80)!r} is not this server; {cure}",
-            }
-            return await JSONResponse({"error": error}, 400)(scope, receive, send)
+            fault = f"Host: {clip(host, 80)!r} is not this server; {cure}"
+            return await failure("foreign_host", fault)(scope, receive, send)
         last: Message = {}
 
         async def sending(message: Message) -> None:
@@ -96,8 +101,8 @@ class _Door:
             finally:
                 self._inside.remove(request)
         if not last:
-            error = {"code": "unreachable", "message": "the server is stopping; send it again"}
-            await JSONResponse({"error": error}, 503)(scope, receive, send)
+            stopping = failure("unreachable", "the server is stopping; send it again")
+            await stopping(scope, receive, send)
         elif last["type"] == "http.response.start" or last.get("more_body"):
             await send({"type": "http.response.body"})  # a stream of events ends cleanly
         return None
