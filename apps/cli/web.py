@@ -18,7 +18,7 @@ app = group("")
 
 
 def has_web() -> bool:
-    return all(map(find_spec, ("fastapi", "jinja2", "python_multipart", "uvicorn")))
+    return all(map(find_spec, ("fastapi", "jinja2", "uvicorn")))
 
 
 @command(app)

@@ -45,11 +45,14 @@ class Found(Model):
 class NothingKept(Refused):
     """Every record of a body was refused."""
 
-    def __init__(self, receipt: Receipt) -> None:
+    def __init__(self, receipt: Receipt, body: bytes) -> None:
         first, more = receipt.rejected[0], len(receipt.rejected) - 1
         place = f"line {first.line}: " if first.line else "the body "
         others = f" (and {more:,} more: see `rejected`)" if more else ""
-        super().__init__(f"{place}{first.reason}{others}", first.code)
+        if first.code == "not_json" and b"}{" in body and b"\n" not in body:
+            others = " a line; `curl -d` drops line breaks, so use --data-binary"
+        code = "forbidden" if first.code == "forbidden" else "rejected"
+        super().__init__(f"{place}{first.reason}{others}", code)
         self.receipt = receipt
 
 
@@ -76,7 +79,7 @@ async def outcomes(bus: Bus, body: bytes) -> Json:
         seq=outbox.seq, accepted=done.accepted, duplicates=done.duplicates, rejected=rejected
     )
     if rejected and not (done.accepted or done.duplicates):
-        raise NothingKept(receipt)
+        raise NothingKept(receipt, body)
     return receipt.dump()
 
 

@@ -18,6 +18,7 @@ from .api import Api
 from .failures import failure
 from .hub import Hub
 from .openapi import BASE
+from .site import mount
 
 
 @asynccontextmanager
@@ -52,6 +53,7 @@ async def serving(home: Home, url: str) -> AsyncGenerator[str]:
 def _app(hub: Hub, base_url: str) -> ASGIApp:
     """The API takes no cookie and the site no token, so neither sees the other's requests."""
     api, site = Api(hub), FastAPI(openapi_url=None)
+    mount(site, hub, base_url)
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         await (api if f"{scope['path']}/".startswith(f"{BASE}/") else site)(scope, receive, send)
