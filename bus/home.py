@@ -66,6 +66,11 @@ class Home:
             raise Refused(f"set `approver` in {self.path}/lorebus.toml, the same for every replica")
         return self.settings.approver
 
+    @property
+    def tls(self) -> Tls | None:
+        files = [self._file(setting) for setting in ("tls_ca", "tls_cert", "tls_key")]
+        return Tls(*files) if any(files) else None
+
     def users(self) -> dict[str, Role]:
         """The users whose logins this home holds, with their roles. Parts are left out."""
         held = self._creds() if self.settings.creds else self.credentials().accounts
@@ -99,8 +104,7 @@ class Home:
 
     def login(self, url: str, name: str | None = None) -> Login:
         """A user's login: the one in the URL if it has one, or else from this home."""
-        files = [self._file(setting) for setting in ("tls_ca", "tls_cert", "tls_key")]
-        tls = Tls(*files) if any(files) else None
+        tls = self.tls
         try:
             address, user, password = split_url(url)
             if user and name is None:
@@ -180,7 +184,7 @@ class Home:
     def _found(self) -> Credentials:
         if not any(entry.name not in ("run", "lorebus.toml") for entry in self.path.iterdir()):
             (self.path / ".gitignore").write_text("*\n")
-        owner = validate(User, {"name": self.settings.approver or _login_name()}).name
+        owner = validate(User, {"name": self.settings.approver or login_name()}).name
         credentials = Credentials(space=self.settings.space or MAIN, owner=owner, accounts={})
         credentials.add(owner, "approver")
         return credentials
@@ -190,7 +194,7 @@ class _Stamp(Model):
     format: int
 
 
-def _login_name() -> str:
+def login_name() -> str:
     try:
         name = re.sub(r"[^a-z0-9_-]", "-", getpass.getuser().lower())
         return User(name=name).name

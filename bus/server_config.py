@@ -8,24 +8,26 @@ purge a stream. In the users' account there is no JetStream for it to reach.
 import json
 from pathlib import Path
 
-from ..contracts.access import ASKS, GATEWAY, LEDGER, SENDS, STREAM
+from ..contracts.access import ASKS, GATEWAY, LEDGER, SENDS, STREAM, Role
 from ..contracts.base import Json
-from .home import Account, Credentials, Home, Login, write_private
+from ..contracts.subjects import Subjects
+from .home import Credentials, Home, Login, write_private
 
 MAX_PAYLOAD = 1 << 20
 
 
-def permissions(login: Login, account: Account) -> Json:
+def permissions(login: Login, role: Role | None) -> Json:
+    """What a user of a role, or else a part, may publish and subscribe to."""
     subjects, name = login.subjects, login.name
-    publish = [subjects.inbound(kind, name) for kind in SENDS[account.role or name]]
+    publish = [subjects.inbound(kind, name) for kind in SENDS[role or name]]
     subscribe = [f"{subjects.inbox(name)}.>", subjects.head]
-    if account.role is None:
+    if role is None:
         publish += [subjects.ask("*", "*", name), "_INBOX.>"]
         subscribe += [subjects.ask(name, "*", "*")]
     else:
-        asks = (ask.partition(".") for ask in ASKS[account.role])
+        asks = (ask.partition(".") for ask in ASKS[role])
         publish += [subjects.ask(part, topic, name) for part, _, topic in asks]
-    if account.role == "approver":
+    if role == "approver":
         publish += [subjects.approval(name)]
         subscribe += [subjects.notice(name)]
     if name == LEDGER:
@@ -34,6 +36,11 @@ def permissions(login: Login, account: Account) -> Json:
         publish += [subjects.notice("*")]
         subscribe += [subjects.approval("*")]
     return {"publish": {"allow": publish}, "subscribe": {"allow": subscribe}}
+
+
+def account_names(subjects: Subjects) -> tuple[str, str]:
+    """The users' account, and the stream's."""
+    return subjects.stream, f"{subjects.stream}_STREAM"
 
 
 def accounts(credentials: Credentials, *, passwords: bool = True) -> str:
@@ -46,9 +53,9 @@ def accounts(credentials: Credentials, *, passwords: bool = True) -> str:
         if name == STREAM:
             keepers.append(user)
         else:
-            users.append(user | {"permissions": permissions(login, account)})
+            users.append(user | {"permissions": permissions(login, account.role)})
     subjects = Login("", credentials.space, STREAM).subjects
-    people, store = subjects.stream, f"{subjects.stream}_STREAM"
+    people, store = account_names(subjects)
     block = {
         people: {
             "users": users,

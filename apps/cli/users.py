@@ -1,4 +1,4 @@
-"""`users …`. A user's role is an event in the ledger; their password stays in the home."""
+"""`users …`. A user's role is an event in the ledger; their secret stays in the home."""
 
 import time
 from typing import Annotated
@@ -11,8 +11,9 @@ from ...bus.home import Login
 from ...bus.server_config import accounts, write_accounts
 from ...client import governing
 from ...contracts.access import KB, User
-from ...contracts.base import validate
+from ...contracts.base import Json, validate
 from ...contracts.errors import Refused, Unreachable
+from .cluster import announce, cluster_folder
 from .session import Session, command, group
 
 app = group("Add, list and remove users. Changes take effect at once.")
@@ -30,14 +31,20 @@ async def add(
         user = validate(User, {"name": name, "role": role, "trust": trust})
     except Refused as refusal:
         raise typer.BadParameter(str(refusal)) from None
+    _check_keys(session)
     async with session.connect() as bus:
         await governing.order(bus, "user", user.dump())
-        with session.home.editing() as credentials:
-            credentials.add(user.name, user.role)
-        login = session.home.login(bus.login.url, user.name)
-        await _take_effect(session, login, accepted=True)
+        if session.home.settings.creds:
+            secret = await _issue(session, user)
+            login = session.home.login(bus.login.url, user.name)
+        else:
+            with session.home.editing() as credentials:
+                credentials.add(user.name, user.role)
+            login = session.home.login(bus.login.url, user.name)
+            await _take_effect(session, login, accepted=True)
+            secret = {"password": login.password}
     details = {"name": user.name, "role": user.role, "trust": user.trust, "url": login.url}
-    details |= {"user": login.user, "password": login.password}
+    details |= {"user": login.user} | secret
     details |= {"inbox_prefix": login.subjects.inbox(user.name)}
     session.show(details, "\n".join(f"{key:14}{value}" for key, value in details.items()))
 
@@ -54,11 +61,14 @@ async def list_users(session: Session) -> None:
 async def remove(session: Session, name: str) -> None:
     """Remove a user, and end their connections. What they published stays; see `retract`."""
     user = validate(User, {"name": name})
+    _check_keys(session)
     async with session.connect() as bus:
         if user.name == bus.login.name:
             raise Refused("you cannot remove yourself; act as another approver, with --as")
         await governing.order(bus, "user", user.dump())
-        if user.name in session.home.credentials().accounts:
+        if session.home.settings.creds:
+            await _issue(session, user)
+        elif user.name in session.home.credentials().accounts:
             login = session.home.login(bus.login.url, user.name)
             with session.home.editing() as credentials:
                 del credentials.accounts[user.name]
@@ -66,6 +76,27 @@ async def remove(session: Session, name: str) -> None:
                     credentials.owner = bus.login.name
             await _take_effect(session, login, accepted=False)
     session.show({"name": user.name, "removed": True}, f"Removed {user.name}.")
+
+
+def _check_keys(session: Session) -> None:
+    """On a cluster, refuse before the ledger is told if this home cannot sign the login."""
+    if session.home.settings.creds:
+        cluster_folder(session.home.path).read()
+
+
+async def _issue(session: Session, user: User) -> Json:
+    """Write a user's credentials file, and revoke one of another role."""
+    folder = cluster_folder(session.home.path)
+    with folder.editing() as keys:
+        revoked = len(keys.revoked)
+        if user.role:
+            keys.grant(user.name, user.role)
+        elif user.name in keys.holders:
+            keys.revoke(user.name)
+    await announce(session)
+    if user.role and len(keys.revoked) > revoked:
+        session.note(f"The old file of {user.name} is revoked; give them the new one.")
+    return {"creds": str(folder.creds_file(user.name)), "tls_ca": str(folder.ca)}
 
 
 async def _take_effect(session: Session, login: Login, *, accepted: bool) -> None:
