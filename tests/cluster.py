@@ -1,0 +1,99 @@
+"""A real cluster for a test: three nodes on loopback with TLS, and parts as processes.
+
+Commands run as for a `System`, from the cluster folder, which is the first approver's home.
+"""
+
+import random
+import signal
+import socket
+from contextlib import ExitStack, suppress
+
+from harness import LOREBUS, System, until
+
+from lorebus.bus.child import spawn
+from lorebus.bus.cluster.folder import HOMES, Folder
+from lorebus.bus.cluster.nodes import node_command
+from lorebus.contracts.access import PARTS
+
+NODES = ("nats-1", "nats-2", "nats-3")
+
+
+class Cluster(System):
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.files, self.processes = Folder(self.home), {}
+        ports = free_ports(6)
+        nodes = [f"--node=127.0.0.1:{ports.pop()}:{ports.pop()}" for _ in NODES]
+        self.url = self.json("cluster", "init", self.home, "--approver", "ada", *nodes)["url"]
+        for name in HOMES:
+            self.set(name, embedding_model="none", replica=name)
+
+    def set(self, name, **settings):
+        with (self.files.home(name) / "lorebus.toml").open("a") as file:
+            file.writelines(f"{key} = {value!r}\n" for key, value in settings.items())
+
+    def spare(self, part):
+        """Make a home for one more of a part, as an operator would, and return its name."""
+        name, source = f"{part}-spare", self.files.home(part)
+        for file in (source / "lorebus.toml", source / "ca.pem", *source.glob("creds/*")):
+            copy = self.files.home(name) / file.relative_to(source)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_text(file.read_text().replace(f"replica = {part!r}", f"replica = {name!r}"))
+        return name
+
+    def start(self, names=(*NODES, *PARTS)):
+        """Start nodes, then parts by the names of their homes, and wait until all are ready."""
+        for group in ([n for n in names if n in NODES], [n for n in names if n not in NODES]):
+            for name in group:
+                self.launch(name)
+            for name in group:
+                until(lambda name=name: self._ready(name), timeout=120)
+        return self
+
+    def launch(self, name):
+        if name in NODES:
+            folder = self.files.node(NODES.index(name))
+            argv = ["sh", "-c", 'cd "$0" && exec "$@"', str(folder), *node_command(folder, print)]
+        else:
+            part = HOMES.get(name) or name.removesuffix("-spare")
+            argv = [*LOREBUS, "--home", str(self.files.home(name)), "run", part]
+        log = self.folder / f"{name}.log"
+        with log.open("a") as file:
+            file.write("--- started\n")
+        self.processes[name] = spawn(argv, log)
+
+    def log(self, name):
+        """What the latest process of this name has said."""
+        return (self.folder / f"{name}.log").read_text().rpartition("--- started\n")[2]
+
+    def _ready(self, name):
+        assert self.processes[name].poll() is None, f"{name} ended: {self.log(name)}"
+        return ("Server is ready" if name in NODES else "Ready at") in self.log(name)
+
+    def kill(self, *names):
+        for name in names:
+            process = self.processes.pop(name)
+            process.kill()
+            process.wait()
+
+    def pause(self, name):
+        self.processes[name].send_signal(signal.SIGSTOP)
+
+    def resume(self, name):
+        self.processes[name].send_signal(signal.SIGCONT)
+
+    def stop(self):
+        self.kill(*self.processes)
+
+
+def free_ports(count):
+    """Below the range for outgoing connections, one of which could take a killed node's port."""
+    ports = []
+    with ExitStack() as held:
+        for port in random.SystemRandom().sample(range(15_000, 32_000), 200):
+            with suppress(OSError):
+                held.enter_context(socket.create_server(("127.0.0.1", port)))
+                ports.append(port)
+            if len(ports) == count:
+                return ports
+    raise OSError("no ports are free")
