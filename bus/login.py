@@ -1,6 +1,7 @@
 """A login: the servers, who the user is, and how they prove it."""
 
 import base64
+import logging
 import re
 from collections import UserString
 from dataclasses import dataclass, field
@@ -29,6 +30,7 @@ class Tls:
     def context(self) -> "SSLContext":
         import ssl
 
+        logging.getLogger("asyncio").addFilter(_is_news)
         try:
             context = ssl.create_default_context(cafile=self.ca)
         except OSError:
@@ -42,6 +44,11 @@ class Tls:
                 "with no passphrase"
             ) from None
         return context
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """asyncio warns whenever a stream ends that was upgraded to TLS, as each one to NATS is."""
+    return not str(record.msg).startswith("returning true from eof_received()")
 
 
 @dataclass(frozen=True)

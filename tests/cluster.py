@@ -3,6 +3,7 @@
 Commands run as for a `System`, from the cluster folder, which is the first approver's home.
 """
 
+import json
 import random
 import signal
 import socket
@@ -13,7 +14,9 @@ from harness import LOREBUS, System, until
 from lorebus.bus.child import spawn
 from lorebus.bus.cluster.folder import HOMES, Folder
 from lorebus.bus.cluster.nodes import node_command
-from lorebus.contracts.access import PARTS
+from lorebus.bus.connection import Bus
+from lorebus.bus.home import Home
+from lorebus.contracts.access import LEDGER, PARTS, STREAM
 
 NODES = ("nats-1", "nats-2", "nats-3")
 
@@ -81,6 +84,12 @@ class Cluster(System):
 
     def resume(self, name):
         self.processes[name].send_signal(signal.SIGCONT)
+
+    async def stream(self):
+        """What JetStream says of the stream."""
+        async with Bus.connect(Home(self.files.home(LEDGER)).login(self.url, STREAM)) as bus:
+            subject = f"$JS.API.STREAM.INFO.{bus.subjects.stream}"
+            return json.loads(await bus.insist(lambda: bus.request(subject, b"")))
 
     def stop(self):
         self.kill(*self.processes)

@@ -35,6 +35,7 @@ class Holder(Model):
     role: Role | None = None
     """None for a part of lorebus."""
     seed: Seed = Field(default_factory=partial(new_seed, "user"))
+    issued: int
 
 
 class Keys(Model):
@@ -52,7 +53,7 @@ class Keys(Model):
     revoked: dict[str, int] = {}
     """A public key, and the time up to which its JWTs are void."""
     issued: int = Field(default_factory=lambda: int(time.time()))
-    """The time in every JWT. Servers keep the latest of an account's, so each change raises it."""
+    """The time in the accounts' JWTs. Servers keep the latest, so each revocation raises it."""
 
     @property
     def url(self) -> str:
@@ -62,7 +63,7 @@ class Keys(Model):
         """A file carries its role's permissions, so a change of role revokes the old one."""
         if name in self.holders and self.holders[name].role != role:
             self.revoke(name)
-        self.holders.setdefault(name, Holder(role=role))
+        self.holders.setdefault(name, Holder(role=role, issued=self.issued))
 
     def revoke(self, name: str) -> None:
         self.issued = max(self.issued + 1, int(time.time()))
@@ -80,11 +81,12 @@ class Keys(Model):
     def updater(self) -> Creds:
         """A login that can hand the servers an account. It is made when needed, and never kept."""
         login = Login("", self.space, "updater")
-        return self._creds(self.system, login, Holder(), {"pub": {"allow": [UPDATE]}})
+        holder = Holder(issued=self.issued)
+        return self._creds(self.system, login, holder, {"pub": {"allow": [UPDATE]}})
 
     def _creds(self, account: str, login: Login, holder: Holder, claims: Json) -> Creds:
         claims = claims | _USER_LIMITS | {"type": "user"}
-        jwt = sign(account, holder.seed, login.user, self.issued, claims)
+        jwt = sign(account, holder.seed, login.user, holder.issued, claims)
         return Creds(self.space, login.name, holder.role, jwt, holder.seed)
 
     def accounts(self) -> dict[str, str]:
