@@ -29,13 +29,15 @@ class Command:
 
 
 def parse_command(text: str) -> Command:
-    words = text.replace("\ufeff", "").replace("\0", " ").strip().strip("`").split()
+    line = text.replace("\ufeff", "").replace("\0", " ").strip()
+    # A chat may wrap the whole command in backticks. Those within a reason are part of it.
+    words = (line.strip("`") if line.startswith("`") else line).split()
     verb = words.pop(0).lower().removeprefix("/").rstrip(":") if words else "help"
     if verb not in (*_NAMES_SOMETHING, "list", "help"):
         raise Refused(f"that is no command, so nothing was decided. Send one of these:\n{HELP}")
-    if verb in _NAMES_SOMETHING and not words:
+    target = words.pop(0).strip("`,:") if words and verb in _NAMES_SOMETHING else ""
+    if verb in _NAMES_SOMETHING and not target:
         raise Refused(f"'{verb}' needs an id; send 'list' to see the cases that wait")
-    target = words.pop(0).rstrip(",:") if verb in _NAMES_SOMETHING else ""
     numbered = (
         words and verb in _NUMBERED and re.fullmatch(r"[#vV]?([0-9]{1,6})(\.0)?[.,:]?", words[0])
     )

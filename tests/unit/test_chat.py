@@ -18,6 +18,7 @@ from lorebus.contracts.lifecycle.conflicts import Case
         ("/approve C-1 fine", Command("approve", "C-1", None, "fine")),
         ("approve C-1 -- 3 runs agree", Command("approve", "C-1", None, "3 runs agree")),
         ("reject C-1 2 are worse", Command("reject", "C-1", None, "2 are worse")),
+        ("reject `C-1` -- see `deploy.sh`", Command("reject", "C-1", None, "see `deploy.sh`")),
         ("restore KB-a v1", Command("restore", "KB-a", 1)),
         ("list 2", Command("list", "", 2)),
         ("", Command("help")),
@@ -25,6 +26,11 @@ from lorebus.contracts.lifecycle.conflicts import Case
 )
 def test_a_command_is_read_whatever_its_case_and_spacing(text, command):
     assert parse_command(text) == command
+
+
+def test_punctuation_alone_is_no_id():
+    with pytest.raises(Refused, match="needs an id"):
+        parse_command("approve ,")
 
 
 @given(st.text())
