@@ -55,24 +55,35 @@ def find_header(head: list[str]) -> Header | None:
 
 def _rows(lines: list[str], header: Header) -> Iterator[tuple[int, list[str] | Refused]]:
     """The rows under the header, each with the line where it starts."""
-    padded_quote = re.compile(rf'" +(?={re.escape(header.delimiter)}|$)')
-    start = header.line
+    start, broken = header.line, 0
     while start < len(lines):
-        unread = iter(range(start, len(lines)))
-        cells = _cells(map(lines.__getitem__, unread), header.delimiter)
-        end = next(unread, len(lines))
-        try:
-            # A quote that was left open would swallow the following rows in silence.
-            if end > start + 1 or end == len(lines):
-                taken = (padded_quote.sub('"', line) for line in lines[start:end])
-                _cells(taken, header.delimiter, strict=True)
-        except csv.Error:
+        probe = iter((lines[start], ""))
+        cells, end, whole = _cells(probe, header.delimiter), start + 1, True
+        if next(probe, None) is None:  # the line ends inside quotes
+            # Those before a known break would reach it too, and walking there anew is quadratic.
+            stop, whole = (broken, False) if start < broken else _last_line(lines, start, header)
+            if whole:
+                cells, end = _cells(lines[start : stop + 1], header.delimiter), stop + 1
+            broken = 0 if whole else stop
+        if not whole:
             yield start + 1, Refused('a quote is left open; close it, and write "" for one inside')
-            end = start + 1
-        else:
-            if any(cell.strip() for cell in cells) and cells != header.names:
-                yield start + 1, cells
+        elif any(cell.strip() for cell in cells) and cells != header.names:
+            yield start + 1, cells
         start = end
+
+
+def _last_line(lines: list[str], start: int, header: Header) -> tuple[int, bool]:
+    """Where a row of several lines ends or breaks, and whether it is whole.
+
+    It is read strictly, because a quote that was left open would swallow the next rows in silence.
+    """
+    padded_quote = re.compile(rf'" +(?={re.escape(header.delimiter)}|$)')
+    unread, whole = iter(range(start, len(lines))), True
+    try:
+        _cells((padded_quote.sub('"', lines[n]) for n in unread), header.delimiter, strict=True)
+    except csv.Error:
+        whole = False
+    return next(unread, len(lines)) - 1, whole
 
 
 def _put(record: _Branch, path: tuple[str, ...], item: object) -> None:

@@ -1,3 +1,4 @@
+import csv
 import gzip
 import io
 import json
@@ -233,6 +234,26 @@ def test_a_bad_row_is_named_and_the_others_are_read(read, row, problem):
     rows = read(b'id,error,error.message\na,"two\nlines"\n' + row + b'\nc,"x"\nd\n')
     assert places(rows) == [(2, False), (4, True), (5, False), (6, False)]
     assert problem in rows[1].problem
+
+
+@pytest.mark.parametrize("row", ['a","\n', 'a"b,"\n'])
+def test_quotes_left_open_on_every_row_are_not_followed_to_the_end_from_each(
+    read, row, monkeypatch
+):
+    taken, reader = [], csv.reader
+
+    def counting(lines, **options):
+        return reader((taken.append(line) or line for line in lines), **options)
+
+    monkeypatch.setattr(csv, "reader", counting)
+    assert places(read("id,goal\n" + row * 200)) == [(line, True) for line in range(2, 202)]
+    assert len(taken) < 10 * 200
+
+
+def test_the_last_row_is_read_like_any_other(read):
+    assert values(read('id,goal\na,"big" one\nb,"big" one\n')) == [
+        {"id": name, "goal": "big one"} for name in "ab"
+    ]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
