@@ -20,7 +20,7 @@ from ..contracts.base import validate
 from ..contracts.entries import Proposal, content_of
 from ..contracts.errors import LoreError, Refused
 from ..contracts.outcome import Outcome
-from ..contracts.telling import in_full
+from ..contracts.telling import in_full, stands
 from .cli import trail
 
 P = ParamSpec("P")
@@ -96,9 +96,7 @@ class Tools:
         for other in await self._lore.query(kb_type=proposal.kb_type, status="proposed"):
             if other.content == content:
                 return "\n".join([f"{other.kb_id} already proposes this.", *other.reasons])
-        standing = await self._lore.propose(entry)
-        told = f"{standing.kb_id or 'The entry'} is {standing.status}."
-        return "\n".join([told, *standing.reasons])
+        return stands(await self._lore.propose(entry))
 
 
 def _explained(tool: Callable[P, Awaitable[str]]) -> Callable[P, Awaitable[str]]:

@@ -14,7 +14,7 @@ from ..bus.lease import running
 from ..contracts.access import KB, ROUTER
 from ..contracts.atoms import Fault, KeptAtom, Pull, Pulled
 from ..contracts.base import Json, validate
-from ..contracts.errors import LoreError
+from ..contracts.errors import LoreError, located
 from ..contracts.text import printable
 
 log = logging.getLogger("lorebus")
@@ -44,7 +44,7 @@ async def atoms(bus: Bus, query: Json) -> AsyncIterator[KeptAtom]:
 
 
 def told(fault: Fault) -> str:
-    return f"{fault.file}{f':{fault.line}' if fault.line else ''}: {fault.reason}"
+    return located(fault.file, fault.line, fault.reason)
 
 
 def announce(

@@ -7,31 +7,20 @@ import re
 
 from ..bus.connection import Bus
 from ..contracts.access import KB
-from ..contracts.base import Json, Model, validate
+from ..contracts.base import Json, validate
+from ..contracts.dialects import dialect_of
 from ..contracts.entries import Entry
 from ..contracts.errors import Refused
 from ..contracts.requests import Advice, Consultation
 from ..contracts.sql_artifacts.profile import Gap
-from ..contracts.sql_outcome import Dialect
 from ..contracts.telling import kind
-from ..contracts.text import clip, fold
+from ..contracts.text import fold
 from ..sql.detection import detect
 from . import sql_briefing as briefing
 from .sql_knowledge import Knowledge, knowledge, starter
 
 WIDEST = 100_000
 """The largest budget that the KB takes."""
-
-
-class _Named(Model):
-    dialect: Dialect
-
-
-def dialect_of(name: str) -> str:
-    try:
-        return validate(_Named, {"dialect": name}).dialect
-    except Refused:
-        raise Refused(f"{clip(name, 40)!r} is not a dialect; use duckdb or postgresql") from None
 
 
 async def consult(bus: Bus, request: Json, sql: str | None, dialect: str | None) -> Advice:

@@ -1,4 +1,4 @@
-"""Bringing SQL artifacts in through the ledger, and reading back what it holds of them.
+"""Bringing SQL artifacts in through the ledger.
 
 An import is whole or nothing: with an error in any file, nothing is sent. What the ledger or the
 KB already has, from whichever sender, is not sent again.
@@ -6,17 +6,15 @@ KB already has, from whichever sender, is not sent again.
 
 import json
 from collections import Counter
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from ..bus.connection import Bus
 from ..bus.settling import settle
 from ..contracts.base import Json, canonical, parse, short_hash, validate
 from ..contracts.entries import Entry, Proposal
 from ..contracts.errors import Refused
-from ..contracts.events import Event
-from ..contracts.facts import Fact, read_fact
 from ..contracts.intake import decode
 from ..contracts.messages import Limits
 from ..contracts.sql_artifacts.example import GoldExample
@@ -25,11 +23,9 @@ from ..contracts.sql_artifacts.payloads import KEPT
 from ..contracts.sql_artifacts.profile import EngineProfile
 from ..contracts.sql_artifacts.session import AnalysisSession
 from ..contracts.sql_outcome import SqlOutcome
-from ..sql.artifacts import Artifact, Fault, Found, apply_session, distinct, load, migrated
+from ..sql.artifacts import Artifact, Fault, Found, apply_session, distinct, load, of
 from .outbox import Outbox, masked
-from .sql_knowledge import Known, kept
-
-A = TypeVar("A")
+from .sql_stored import observations, outcomes, stored
 
 KINDS: dict[Any, str] = {
     SqlOutcome: "outcome",
@@ -47,48 +43,6 @@ class Imported:
     known: Counter[str] = field(default_factory=Counter[str])
     refused: list[Fault] = field(default_factory=list[Fault])
     entries: list[Entry] = field(default_factory=list[Entry])
-
-
-async def stored(bus: Bus, status: str, min_seq: int = 0) -> list[Known[Artifact]]:
-    """The KB's artifacts, each one's oldest version first."""
-    filters = {"status": status, "min_seq": min_seq}
-    return [each for kb_type in KEPT for each in await kept(bus, kb_type, **filters)]
-
-
-async def outcomes(bus: Bus) -> tuple[list[SqlOutcome], list[SqlOutcome]]:
-    """The ledger's SQL outcomes in the contract's form: those that stand, and those retracted."""
-    rows: list[tuple[SqlOutcome, Fact | None]] = []
-    async for event in _events(bus, "outcome", "retraction"):
-        if event.kind == "retraction":
-            selector = event.facts or {}
-            for fact in (fact for _, fact in rows if fact):
-                others = [by for by in fact.retracted_by if by != selector.get("undo")]
-                fact.retracted_by = [*others, event.seq] if fact.matches(selector) else others
-        elif event.payload and "intent_id" not in event.payload:
-            # A row that is no evidence has no fact, but a retraction selects it all the same.
-            bare = event.payload | {"opt": None, "version": None}
-            reading = read_fact(event.model_copy(update={"payload": bare}))
-            rows.append((migrated(event.payload), reading and reading.fact))
-    retracted = [row for row, fact in rows if fact and fact.retracted_by]
-    return [row for row, fact in rows if not (fact and fact.retracted_by)], retracted
-
-
-async def observations(bus: Bus) -> list[ScannerObservation]:
-    events = _events(bus, "observation")
-    return [ScannerObservation.model_validate(e.payload) async for e in events if e.payload]
-
-
-async def _events(bus: Bus, *kinds: str) -> AsyncIterator[Event]:
-    after, head = 0, 1
-    while after < head:
-        page = await bus.events(after=after, kinds=kinds)
-        after, head = page.through, page.head
-        for event in page.events:
-            yield event
-
-
-def of(kind: type[A], artifacts: Iterable[object]) -> list[A]:
-    return [artifact for artifact in artifacts if isinstance(artifact, kind)]
 
 
 async def import_files(

@@ -120,16 +120,6 @@ class Standing(Model):
     case: str | None = None
 
 
-class OpenCase(Model):
-    """A case that waits for a human."""
-
-    id: str
-    kind: str
-    opened_ts: datetime
-    candidates: list[Entry]
-    card: str
-
-
 class Tracing(Request):
     seq: Seq
 

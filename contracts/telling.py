@@ -4,6 +4,7 @@ import difflib
 import json
 
 from .entries import Entry
+from .requests import Standing
 from .text import clip, plural, printable
 
 
@@ -71,6 +72,11 @@ def in_full(entry: Entry) -> str:
         if not (derived and field == "model_written"):
             lines += [f"  {field}{derived}:", *(f"    > {line}" for line in spread(value))]
     return "\n".join(lines)
+
+
+def stands(proposal: Standing) -> str:
+    verdict = f"{proposal.kb_id or 'The entry'} is {proposal.status}."
+    return "\n  ".join([verdict, *proposal.reasons])
 
 
 def merit(entry: Entry) -> tuple[int, float]:

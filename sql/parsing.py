@@ -9,8 +9,9 @@ from sqlglot import Dialect, exp
 from sqlglot.errors import ParseError, TokenError
 from sqlglot.tokenizer_core import Token, TokenType
 
+from ..contracts.dialects import dialect_of
 from ..contracts.errors import Refused
-from ..contracts.text import clip, fold
+from ..contracts.text import clip
 
 # Compiled sqlglot recurses on the C stack, where an overflow would kill the process. Brackets nest,
 # and so can a few words without any. Each JOIN that lacks its ON doubles the time that it takes.
@@ -18,7 +19,6 @@ MAX_BRACKETS = 100
 MAX_NESTING_WORDS = 4000
 MAX_OPEN_JOINS = 12
 
-_DIALECTS = {"duckdb": "duckdb", "postgresql": "postgres", "postgres": "postgres", "pg": "postgres"}
 _OPENERS = {TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE}
 _CLOSERS = {TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE}
 _NESTING_WORDS = {TokenType[name] for name in ("FROM", "WITH", "DESCRIBE", "SUMMARIZE", "LT")}
@@ -32,9 +32,7 @@ logging.getLogger("sqlglot").addHandler(logging.NullHandler())
 
 
 def sqlglot_dialect(dialect: str) -> Dialect:
-    if fold(dialect) not in _DIALECTS:
-        raise Refused(f"{clip(dialect, 40)!r} is not a dialect; use duckdb or postgresql")
-    return Dialect.get_or_raise(_DIALECTS[fold(dialect)])
+    return Dialect.get_or_raise("duckdb" if dialect_of(dialect) == "duckdb" else "postgres")
 
 
 def parse_statements(sql: str, dialect: str) -> list[exp.Expr]:

@@ -12,74 +12,32 @@ from ...contracts.access import KB
 from ...contracts.base import Json, parse
 from ...contracts.entries import Entry
 from ...contracts.errors import Refused
-from ...contracts.requests import Standing
-from ...contracts.telling import diff, in_full
+from ...contracts.telling import diff, in_full, stands
 from . import kb_files, trail
 from .approving import Reason, say
+from .kb_filters import AsOf, filtered
 from .reports import row, strongest_first
 from .session import Session, command, group
 
 app = group("Read the knowledge base, and propose to it.")
 
 KbId = Annotated[str, typer.Argument(metavar="ID")]
-Kind = Annotated[str | None, typer.Option("--type", metavar="TYPE", help="Only this entry type.")]
-Status = Annotated[str, typer.Option(help="active, proposed, rejected, deprecated or all.")]
-Scope = Annotated[str | None, typer.Option(help="Only this scope.")]
-Tags = Annotated[list[str] | None, typer.Option("--tag", help="With this tag; may be repeated.")]
-AsOf = Annotated[str | None, typer.Option(metavar="TIME|SEQ", help="As things stood then.")]
-Complexity = Annotated[
-    str | None, typer.Option(metavar="N|LOW..HIGH", help="Only entries for such complexity.")
-]
-Entropy = Annotated[
-    str | None, typer.Option(metavar="N|LOW..HIGH", help="Only entries for such entropy.")
-]
-Language = Annotated[str | None, typer.Option(help="Only tactics and modules in this language.")]
-Module = Annotated[str | None, typer.Option(metavar="PATH", help="Only entries about this module.")]
-Metric = Annotated[str | None, typer.Option(help="Only estimators of this, such as p_success.")]
 Version = Annotated[int | None, typer.Option(metavar="N", help="By default the current one.")]
 
 
 @command(app, "list")
-async def list_entries(
-    session: Session,
-    kb_type: Kind = None,
-    status: Status = "active",
-    scope: Scope = None,
-    tags: Tags = None,
-    complexity: Complexity = None,
-    entropy: Entropy = None,
-    language: Language = None,
-    module: Module = None,
-    metric: Metric = None,
-    as_of: AsOf = None,
-) -> None:
+@filtered
+async def list_entries(session: Session, **filters: object) -> None:
     """List entries, strongest first."""
-    filters = {"kb_type": kb_type, "status": status, "scope": scope, "tags": tags, "as_of": as_of}
-    filters |= {"complexity": complexity, "entropy": entropy}
-    filters |= {"language": language, "module": module, "metric": metric}
     _show_entries(session, strongest_first(await _query(session, filters)))
 
 
 @command(app)
+@filtered
 async def search(
-    session: Session,
-    text: str,
-    kb_type: Kind = None,
-    status: Status = "active",
-    scope: Scope = None,
-    tags: Tags = None,
-    complexity: Complexity = None,
-    entropy: Entropy = None,
-    language: Language = None,
-    module: Module = None,
-    metric: Metric = None,
-    limit: Annotated[int, typer.Option(min=1)] = 20,
-    as_of: AsOf = None,
+    session: Session, text: str, limit: Annotated[int, typer.Option(min=1)] = 20, **filters: object
 ) -> None:
     """Find entries by their words, their meaning, and the goals behind them."""
-    filters = {"kb_type": kb_type, "status": status, "scope": scope, "tags": tags, "as_of": as_of}
-    filters |= {"complexity": complexity, "entropy": entropy}
-    filters |= {"language": language, "module": module, "metric": metric}
     _show_entries(session, await _query(session, filters | {"text": text, "limit": limit}))
 
 
@@ -157,7 +115,7 @@ async def propose(
         standing.reasons = [f"{file}:{rows[0].line}: {reason}" for reason in standing.reasons]
     if standing.status == "rejected":
         session.fail()
-    session.show(standing.model_dump(), told(standing))
+    session.show(standing.model_dump(), stands(standing))
 
 
 def _marked_unproven(file: str, line: bytes) -> bytes:
@@ -165,12 +123,6 @@ def _marked_unproven(file: str, line: bytes) -> bytes:
         return json.dumps(parse(line) | {"unproven": True}).encode()
     except (Refused, TypeError) as error:
         raise Refused(f"{file}: is not one JSON object ({error})") from None
-
-
-def told(standing: Standing) -> str:
-    return "\n  ".join(
-        [f"{standing.kb_id or 'The entry'} is {standing.status}.", *standing.reasons]
-    )
 
 
 @command(app)

@@ -9,7 +9,7 @@ from ...client.completing import ask_router
 from ...client.reading import Row, read_records
 from ...contracts.access import LEDGER, RESEARCHER
 from ...contracts.base import Json, parse
-from ...contracts.errors import Refused
+from ...contracts.errors import Refused, located
 from ...contracts.intake import decode
 from ...contracts.messages import Limits
 from ...contracts.routing.messages import BATCH, Forecast, Routing
@@ -48,9 +48,7 @@ async def _answer(session: Session, topic: str, file: str, tell: Callable[[Json]
             for row in batch:
                 answer: Json = {"error": row.problem} if row.problem else next(replies)
                 if "error" in answer:
-                    session.note(
-                        f"{row.file}{f':{row.line}' if row.line else ''}: {answer['error']}"
-                    )
+                    session.note(located(row.file, row.line, answer["error"]))
                     session.fail()
                     answer = {"error": answer["error"], "file": row.file, "line": row.line}
                 else:

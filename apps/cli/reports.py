@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from ...contracts.base import Json
 from ...contracts.entries import Entry
+from ...contracts.errors import located
 from ...contracts.requests import Survey
 from ...contracts.telling import figures, kind, label, merit, quoted, title
 from ...contracts.text import clip, plural
@@ -16,10 +17,7 @@ LISTED = 12
 def intake(result: Json) -> str:
     rejected: list[Json] = result["rejected"]
     counts = f"{result['accepted']:,} accepted, {plural(result['duplicates'], 'duplicate')}"
-    faults = [
-        f"{each['file']}{':' + str(each['line']) if each['line'] else ''}: {each['reason']}"
-        for each in rejected
-    ]
+    faults = [located(each["file"], each["line"], each["reason"]) for each in rejected]
     return "\n".join([f"{counts}, {len(rejected):,} refused.", *_some(faults, 50, "--json")])
 
 

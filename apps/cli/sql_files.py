@@ -1,11 +1,9 @@
 """`sql validate`, `sql import`, `sql export` and `sql session new`."""
 
 import os
-import re
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, replace
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -15,12 +13,14 @@ import typer
 from ...bus.settling import settle
 from ...client.reading import read_text
 from ...contracts.access import KB
-from ...contracts.base import Json, short_hash, validate
+from ...contracts.base import short_hash, validate
+from ...contracts.dialects import dialect_of
 from ...contracts.errors import Refused
 from ...contracts.sql_artifacts.nomination import Nomination
 from ...contracts.sql_outcome import SqlOutcome
 from ...contracts.telling import title
 from ...contracts.text import clip, plural
+from . import sql_faults
 from .kb_files import Folder, write_tree
 from .session import Session, command, group
 
@@ -55,10 +55,10 @@ async def validate_files(
 
     files, unread = _read(paths)
     loaded = load(files, dialect=dialect, strict=strict)
-    faults = _placed([*unread, *loaded.faults])
+    faults = sql_faults.placed([*unread, *loaded.faults])
     valid = Counter(KINDS[type(artifact)] for artifact in loaded.artifacts)
-    lines = [*_listed(faults), f"Valid: {_kinds(valid)}. {_tally(faults)}."]
-    session.show(_document(session, faults) | {"valid": valid}, "\n".join(lines))
+    lines = [*sql_faults.listed(faults), f"Valid: {_kinds(valid)}. {sql_faults.tally(faults)}."]
+    session.show(sql_faults.document(session, faults) | {"valid": valid}, "\n".join(lines))
 
 
 @command(app, "import")
@@ -87,10 +87,10 @@ async def import_artifacts(
         bundle = f"import-{short_hash(sorted(str(Path(path).resolve()) for path in paths))}"
         async with session.connect() as bus:
             done = await import_files(bus, files, bundle, dialect=dialect, strict=strict)
-    faults = _placed(done.faults + done.refused)
-    lines = _listed(faults, WARNINGS)
+    faults = sql_faults.placed(done.faults + done.refused)
+    lines = sql_faults.listed(faults, WARNINGS)
     if any(fault.severity == "error" for fault in done.faults):
-        lines.append(f"{_tally(faults)}. Nothing was imported.")
+        lines.append(f"{sql_faults.tally(faults)}. Nothing was imported.")
     else:
         lines.append(f"New: {_kinds(done.new)}.")
         lines += [f"Already here: {_kinds(done.known)}."] if done.known else []
@@ -110,13 +110,13 @@ async def import_artifacts(
         for entry in done.entries
     ]
     result = {"new": done.new, "known": done.known, "entries": entries, "cases": list(cases)}
-    session.show(_document(session, faults) | result, "\n".join(lines))
+    session.show(sql_faults.document(session, faults) | result, "\n".join(lines))
 
 
 @command(app, "export")
 async def export_artifacts(session: Session, folder: Folder) -> None:
     """Write the active artifacts, the outcomes and the observations to their folders."""
-    from ...client.sql_import import observations, outcomes, stored
+    from ...client.sql_stored import observations, outcomes, stored
     from ...sql.artifacts import export
 
     async with session.connect() as bus:
@@ -139,14 +139,14 @@ async def new_session(
     into: Annotated[Path, typer.Option(metavar="DIR", help="Your artifacts' folder.")] = Path(),
 ) -> None:
     """Draft an analysis session, with its summary and its evidence tables filled in."""
-    from ...client.sql_import import of, outcomes, stored
-    from ...sql.artifacts import dialect_of, draft_session, load
+    from ...client.sql_stored import outcomes, stored
+    from ...sql.artifacts import draft_session, load, of
 
     only = dialect and dialect_of(dialect)
     files, unread = _read(paths or [])
     loaded = load(files, dialect=only)
-    if errors := _placed([f for f in unread + loaded.faults if f.severity == "error"]):
-        raise Refused("\n".join(["the batch has errors:", *_listed(errors)]))
+    if errors := sql_faults.placed([f for f in unread + loaded.faults if f.severity == "error"]):
+        raise Refused("\n".join(["the batch has errors:", *sql_faults.listed(errors)]))
     async with session.connect() as bus:
         head = await settle(bus)
         versions = await stored(bus, "all", head)
@@ -205,39 +205,5 @@ def _walk(folder: Path) -> Iterator[Path]:
             yield path
 
 
-def _placed(faults: "list[Fault]") -> "list[Fault]":
-    """With the paths below the current folder made short again."""
-    here = os.path.join(Path.cwd(), "")  # noqa: PTH118
-    return [replace(fault, file=fault.file.removeprefix(here)) for fault in faults]
-
-
-def _listed(faults: "list[Fault]", most: int | None = None) -> list[str]:
-    """Each warning once, with how often it recurs, and then every error."""
-    groups: dict[tuple[str, str], list[Fault]] = {}
-    for fault in faults:
-        if fault.severity == "warning":
-            groups.setdefault((re.sub(r"\.\d+", "", fault.field), fault.message), []).append(fault)
-    lines = [
-        f"{first}{f' (and {len(rest):,} more like it)' if rest else ''}"
-        for first, *rest in groups.values()
-    ]
-    if most and len(lines) > most:
-        lines[most:] = [f"… and {len(lines) - most} more kinds of warning: lorebus sql validate"]
-    return lines + [str(fault) for fault in faults if fault.severity == "error"]
-
-
-def _tally(faults: "list[Fault]") -> str:
-    counts = Counter(fault.severity for fault in faults)
-    return f"{plural(counts['error'], 'error')}, {plural(counts['warning'], 'warning')}"
-
-
 def _kinds(counts: Counter[str]) -> str:
     return ", ".join(plural(n, kind.replace("_", " ")) for kind, n in counts.items()) or "nothing"
-
-
-def _document(session: Session, faults: "list[Fault]") -> Json:
-    """The faults as JSON. An error among them fails the command."""
-    ok = all(fault.severity != "error" for fault in faults)
-    if not ok:
-        session.fail()
-    return {"ok": ok, "faults": [asdict(fault) for fault in faults]}

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ...client.reading import read_text
-from ...client.sql_advice import dialect_of
 from ...contracts.base import Json
+from ...contracts.dialects import dialect_of
 from ...contracts.errors import Refused
 from ...contracts.text import clip
 

@@ -6,10 +6,10 @@ Nothing here touches a file. The caller passes (path, text) pairs and writes wha
 from .actions import apply_session
 from .check import check
 from .draft import draft_session
-from .entry import Artifact, Fault, Found
+from .entry import Artifact, Fault, Found, of
 from .export import distinct, export
 from .layouts import to_markdown
-from .load import dialect_of, load, migrated
+from .load import load, migrated
 
 __all__ = [
     "Artifact",
@@ -17,11 +17,11 @@ __all__ = [
     "Found",
     "apply_session",
     "check",
-    "dialect_of",
     "distinct",
     "draft_session",
     "export",
     "load",
     "migrated",
+    "of",
     "to_markdown",
 ]

@@ -16,7 +16,7 @@ from ...contracts.sql_artifacts.words import read_speedup
 from ...contracts.sql_outcome import SqlOutcome, query_intent
 from ...contracts.text import clip
 from .check import check
-from .draft import cite, speedup_of, transform_of, worker_of
+from .citing import cite, speedup_of, transform_of, worker_of
 from .migrate import status_of
 from .paths import get, put
 

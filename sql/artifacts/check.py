@@ -17,9 +17,10 @@ from ...contracts.sql_artifacts.rule import DetectionRule
 from ...contracts.sql_artifacts.session import AnalysisSession, Finding
 from ...contracts.sql_outcome import KNOWN_TRANSFORMS, SqlOutcome
 from ...contracts.text import clip, fold, plural
+from .demands import Weight
 from .entry import IDENTITY, Artifact, Entry, Fault
 from .paths import get, select
-from .rules import RULES, Weight
+from .rules import RULES
 
 _GAP_REFERENCES: dict[type[Artifact], str] = {
     GoldExample: "demonstrates_gaps.*",

@@ -16,7 +16,8 @@ from ...contracts.sql_artifacts.profile import EngineProfile
 from ...contracts.sql_artifacts.session import SHORT, AnalysisSession, Finding
 from ...contracts.sql_artifacts.words import write_speedup
 from ...contracts.sql_outcome import SqlOutcome, query_intent
-from ...contracts.text import clip, fold
+from ...contracts.text import clip
+from .citing import cite, result_of, speedup_of, transform_of, worker_of
 from .entry import Artifact
 from .layouts import render
 from .slots import Blank
@@ -53,33 +54,6 @@ _BOUNDARY_BLANKS = {
     "does_not_apply_when": "a condition",
     "diagnostic_signals": "what EXPLAIN shows",
 }
-
-
-def speedup_of(row: SqlOutcome) -> float:
-    return row.outcome.speedup or 0.0
-
-
-def transform_of(row: SqlOutcome) -> str:
-    named = row.transforms and (row.transforms.primary or next(iter(row.transforms.all or ()), ""))
-    return fold(named or "") or "unknown"
-
-
-def worker_of(row: SqlOutcome) -> str:
-    return f"W{row.opt.worker_id}" if row.opt and row.opt.worker_id is not None else "none"
-
-
-def _shown(row: SqlOutcome) -> str:
-    """A row's speedup, or its status where it has none that counts."""
-    if row.status == "failure" and row.outcome.status != "REGRESSION":
-        return "ERROR" if row.outcome.status == "ERROR" else "FAIL"
-    speedup = row.outcome.speedup
-    return write_speedup(speedup, row.outcome.speedup_type) if speedup else row.outcome.status
-
-
-def cite(row: SqlOutcome | None) -> str:
-    if row is None:
-        return "none"
-    return f"{_shown(row)} ({row.base.query_id}, {worker_of(row)}, {transform_of(row)})"
 
 
 def _next_number(ids: Iterable[str]) -> int:
@@ -156,8 +130,8 @@ def _batch(rows: list[SqlOutcome]) -> Json:
         "wins": sum(speedup_of(row) >= 2 for row in wins),
         "critical_hits": sum(speedup_of(row) >= 5 for row in wins),
         "regressions": len(slower),
-        "errors": sum(_shown(row) == "ERROR" for row in rows),
-        "fails": sum(_shown(row) == "FAIL" for row in rows),
+        "errors": sum(result_of(row) == "ERROR" for row in rows),
+        "fails": sum(result_of(row) == "FAIL" for row in rows),
         "timeout_rescues": sum(row.status == "success" and not row.measured for row in rows),
         "top_speedup": cite(max(wins, key=speedup_of, default=None)),
         "worst_regression": cite(min(filter(speedup_of, slower), key=speedup_of, default=None)),
@@ -231,7 +205,7 @@ def _draft_finding(rows: list[SqlOutcome]) -> Json:
         {
             "query": row.base.query_id,
             "worker": worker_of(row),
-            "speedup": _shown(row),
+            "speedup": result_of(row),
             "transform": transform_of(row),
             "verdict": "Supports" if (row.status == "success") == helps else "Contradicts",
             "notes": clip(row.general().cause or row.outcome.status, 80),

@@ -4,12 +4,14 @@ An entry keeps its JSON even where that fits no model, so that the checks still 
 pass reports every fault.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, TypeVar
 
 from pydantic import ValidationError
 
 from ...contracts.base import Json, explain
+from ...contracts.dialects import dialect_named
 from ...contracts.sql_artifacts.example import GoldExample
 from ...contracts.sql_artifacts.finding import ScannerFinding
 from ...contracts.sql_artifacts.observation import ScannerObservation
@@ -30,6 +32,7 @@ Artifact = (
     | AnalysisSession
     | Finding
 )
+A = TypeVar("A")
 Severity = Literal["error", "warning"]
 
 # The fields that tell two artifacts of one kind apart. Observations have a key of their own.
@@ -110,12 +113,11 @@ class Entry:
                 self.broken.add(path)
 
 
+def of(kind: type[A], artifacts: Iterable[object]) -> list[A]:
+    return [artifact for artifact in artifacts if isinstance(artifact, kind)]
+
+
 def _around(path: str) -> list[str]:
     """A path and all that enclose it, from the inside out."""
     parts = path.split(".")
     return [join(*parts[:end]) for end in range(len(parts), -1, -1)]
-
-
-def dialect_named(word: object) -> str | None:
-    names = {"duckdb": "duckdb"} | dict.fromkeys(("postgresql", "postgres", "pg"), "postgresql")
-    return names.get(str(word).strip().lower())

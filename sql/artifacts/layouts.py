@@ -6,7 +6,8 @@ from ...contracts.base import Json
 from ...contracts.sql_artifacts.profile import EngineProfile
 from ...contracts.sql_artifacts.session import AnalysisSession, Finding
 from .entry import Entry
-from .reader import Reader, Section, outline
+from .outline import Section, outline
+from .reader import Reader
 from .slots import Slot
 from .writer import write
 

@@ -12,6 +12,7 @@ from pathlib import PurePosixPath
 from typing import cast
 
 from ...contracts.base import Json, parse
+from ...contracts.dialects import dialect_named, dialect_of
 from ...contracts.errors import Refused
 from ...contracts.sql_artifacts.example import GoldExample
 from ...contracts.sql_artifacts.finding import ScannerFinding
@@ -20,9 +21,8 @@ from ...contracts.sql_artifacts.profile import EngineProfile
 from ...contracts.sql_artifacts.rule import DetectionRule
 from ...contracts.sql_artifacts.session import AnalysisSession, Finding
 from ...contracts.sql_outcome import SqlOutcome
-from ...contracts.text import clip
 from .check import check_entries, graded
-from .entry import Artifact, Entry, Fault, Found, dialect_named
+from .entry import Artifact, Entry, Fault, Found
 from .export import distinct
 from .layouts import document_in, from_markdown
 from .migrate import MIGRATIONS, scanned
@@ -100,12 +100,6 @@ def load(
     ]
     faults = chain.from_iterable(e.faults if isinstance(e, Entry) else [e] for e in read)
     return Loaded(distinct(found), graded(faults, strict) + notes)
-
-
-def dialect_of(word: str) -> str:
-    if dialect := dialect_named(word):
-        return dialect
-    raise Refused(f"{clip(word, 40)!r} is no dialect; use duckdb or postgresql")
 
 
 def migrated(outcome: Json) -> SqlOutcome:

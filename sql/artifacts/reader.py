@@ -6,81 +6,22 @@ its own name.
 """
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import groupby
-from typing import Literal
 
 from ...contracts.base import Json, parse
 from ...contracts.errors import Refused
 from .entry import Entry
+from .outline import BULLET, Line, Section, flow, table_rows
 from .paths import fields, get, items, join, put
 from .slots import MORE, NONE, Slot, index, key, row_of
 
 _BLANK = r"\[TODO\b|^TODO\b"
 _WRAPPED = r"(`|\*\*)([^`*]+)\1"
-_BULLET = r"\s*(?:[-*+]|\d+[.)])(?:\s+|$)"
 _LABEL = re.compile(
-    rf"(?P<bullet>{_BULLET})?\s*(?:(?P<mark>\*\*|__)(?P<bold>[^*:]+)(?::\s*(?P=mark)|(?P=mark)\s*"
+    rf"(?P<bullet>{BULLET})?\s*(?:(?P<mark>\*\*|__)(?P<bold>[^*:]+)(?::\s*(?P=mark)|(?P=mark)\s*"
     r"(?:\([^()]*\))?(?::|$))|(?P<plain>[A-Za-z][^:]{0,60}):)(?P<value>.*)"
 )
-
-
-@dataclass
-class Line:
-    number: int
-    kind: Literal["prose", "code", "row"]
-    text: str
-
-
-@dataclass
-class Section:
-    title: str
-    number: int
-    level: int
-    body: list[Line] = field(default_factory=list[Line])
-    children: "list[Section]" = field(default_factory=lambda: list[Section]())
-
-
-def outline(text: str) -> Section:
-    """The document as a tree of headings, without its comments."""
-    text = re.sub(r"<!--.*?(?:-->|\Z)", lambda c: "\n" * c[0].count("\n"), text, flags=re.S)
-    trail: list[Section] = [Section("", 1, 0)]
-    fence = ""
-    for number, raw in enumerate(text.split("\n"), 1):
-        line = raw.strip()
-        if line.startswith(fence or ("```", "~~~")):
-            fence = "" if fence else line[:3]
-        elif fence:
-            trail[-1].body.append(Line(number, "code", raw))
-        elif heading := re.fullmatch(r"(#{1,6})(?:\s+|(?=[A-Z]))(.*)", line):
-            section = Section(heading[2].rstrip("# "), number, len(heading[1]))
-            trail = [parent for parent in trail if parent.level < section.level]
-            trail[-1].children.append(section)
-            trail.append(section)
-        elif line.startswith("|"):
-            trail[-1].body.append(Line(number, "row", line))
-        elif not re.fullmatch(r"-{3,}|\*{3,}|_{3,}|={3,}", line):
-            trail[-1].body.append(Line(number, "prose", re.sub(r"^\s*> ?", "", raw.rstrip())))
-    return trail[0]
-
-
-def _rows(lines: list[Line]) -> list[tuple[int, list[str]]]:
-    """A table's header and rows, as cells."""
-    rows = [line for line in lines if line.kind == "row" and line.text.strip("|-: \t")]
-    split = ((row.number, re.sub(r"^\||(?<!\\)\|$", "", row.text)) for row in rows)
-    return [
-        (n, [c.replace("\\|", "|").strip() for c in re.split(r"(?<!\\)\|", t)]) for n, t in split
-    ]
-
-
-def _flow(lines: list[Line]) -> str:
-    """Lines as one text. As in any Markdown, a wrapped line continues the one before it."""
-    text = ""
-    for before, line in zip([None, *lines], lines, strict=False):
-        runs_on = before and before.kind == line.kind == "prose" and before.text and line.text
-        text += " " if runs_on and not re.match(_BULLET, line.text) else "\n"
-        text += line.text if line.kind == "code" else line.text.strip()
-    return text.strip()
 
 
 @dataclass
@@ -146,7 +87,7 @@ class Reader:
         for kind, run in groupby(section.body, lambda line: line.kind):
             lines = list(run)
             if kind == "row" and "table" not in self._kinds(parts[-1].label):
-                rows = _rows(lines)
+                rows = table_rows(lines)
                 if any(self._kinds(cells[0]) for _, cells in rows if len(cells) == 2):
                     for number, (name, *rest) in rows[0 if self._kinds(rows[0][1][0]) else 1 :]:
                         parts.append(_Field(name, [Line(number, "prose", "|".join(rest))]))
@@ -177,13 +118,13 @@ class Reader:
             return self._stray(lines, self.path)
         own = Slot("", "_".join(re.findall(r"[^\W_]+", part.label.lower())) or "_")
         slots = {slot.kind: slot for slot in self.index.get(key(part.label), [own])}
-        rows = _rows(lines) if "table" in slots else []
+        rows = table_rows(lines) if "table" in slots else []
         if rows:
             self._table(slots["table"], rows)
             lines = [line for line in lines if line.kind != "row"]
         if "text" in slots:
-            self._set(slots["text"], _flow(lines), number)
-        elif "list" in slots and (_flow(lines) or not rows):
+            self._set(slots["text"], flow(lines), number)
+        elif "list" in slots and (flow(lines) or not rows):
             self._list(slots["list"], lines)
         elif rows or "table" not in slots:
             self._stray(lines, self.path)
@@ -226,12 +167,12 @@ class Reader:
         self.entry.lines.setdefault(path, lines[0].number)
         groups: list[tuple[bool, list[Line]]] = [(False, [])]
         for line in lines:
-            if bullet := re.match(_BULLET, line.text):
+            if bullet := re.match(BULLET, line.text):
                 groups.append((True, []))
                 line = Line(line.number, line.kind, line.text[bullet.end() :])
             groups[-1][1].append(line)
         for marked, group in groups:
-            if ((raw := _flow(group)) or marked) and not re.fullmatch(NONE, raw, re.I):
+            if ((raw := flow(group)) or marked) and not re.fullmatch(NONE, raw, re.I):
                 values.append(self._text(raw, join(path, len(values)), group[0].number))
         put(self.data, slot.path, values)
 

@@ -6,8 +6,7 @@ error, but only a warning in a record that was migrated from a legacy shape.
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
-from typing import Literal
+from collections.abc import Iterator
 
 from pydantic import ValidationError
 
@@ -17,18 +16,15 @@ from ...contracts.sql_artifacts import finding, observation
 from ...contracts.sql_artifacts.example import GoldExample
 from ...contracts.sql_artifacts.profile import EngineProfile
 from ...contracts.sql_artifacts.rule import DetectionRule
-from ...contracts.sql_artifacts.session import SHORT, Action, AnalysisSession, Finding
+from ...contracts.sql_artifacts.session import Action, AnalysisSession, Finding
 from ...contracts.sql_artifacts.settings import PG_TUNABLE_PARAMS
 from ...contracts.sql_outcome import SqlOutcome
 from ...contracts.text import clip
 from ..vocabulary import check_predicate
+from .demands import Breaches, Rule, Weight, numbered, one_of, required, shaped, unique
 from .entry import Artifact, Entry
 from .migrate import TIMED, status_of
 from .paths import fields, get, items, join, select
-
-Weight = Literal["error", "lapse", "warning"]
-Breaches = Iterator[tuple[str, str, Weight]]
-Rule = Callable[[Entry], Breaches]
 
 _PROFILE_VERSION = r"\d{4}\.\d\d\.\d\d-v\d+"
 _SUMMARY_COUNTS = {
@@ -53,57 +49,6 @@ _NOTE_KINDS = {
 }
 _NAMES_QUERY = r"\b(q|query)[ _-]?\d|`[^`]+`"
 _NAMES_REGRESSION = r"(?<![\d.])0?\.\d+\s*[x×]|\d\s*[x×%]\s*(slow|regress)"
-
-
-def required(patterns: str, weight: Weight = "lapse") -> Rule:
-    def rule(entry: Entry) -> Breaches:
-        for pattern in patterns.split():
-            for path, value in select(entry.data, pattern):
-                if value is None or not str(value).strip():
-                    yield path, "is required; add it", weight
-
-    return rule
-
-
-def shaped(patterns: str, shape: str, cure: str, weight: Weight = "error") -> Rule:
-    """Values that are present match a regular expression."""
-
-    def rule(entry: Entry) -> Breaches:
-        for pattern in patterns.split():
-            for path, value in select(entry.data, pattern):
-                if value is not None and not re.fullmatch(shape, str(value)):
-                    yield path, f"{clip(str(value), 60)!r} is not allowed; {cure}", weight
-
-    return rule
-
-
-def one_of(patterns: str, words: str, weight: Weight = "error") -> Rule:
-    shape = f"(?i){'|'.join(words.split())}"
-    return shaped(patterns, shape, f"use one of {', '.join(words.split())}", weight)
-
-
-def unique(*patterns: str) -> Rule:
-    def rule(entry: Entry) -> Breaches:
-        for pattern in patterns:
-            seen: set[str] = set()
-            for path, value in select(entry.data, pattern):
-                if value is not None and str(value) in seen:
-                    yield path, f"{clip(str(value), 60)} is used twice; rename one", "error"
-                seen.add(str(value))
-
-    return rule
-
-
-def numbered(patterns: str, prefix: str) -> Rule:
-    """Ids like AS-DUCK-003, whose middle is the artifact's own dialect."""
-
-    def rule(entry: Entry) -> Breaches:
-        short = SHORT.get(entry.dialect or "")
-        middle = {"DUCK": "DUCK(DB)?", "PG": "PG|POSTGRES(QL)?"}.get(short or "", "[A-Z]+")
-        cure = f"write it like {prefix}-{short or 'DUCK'}-001"
-        return shaped(patterns, rf"(?i){prefix}-({middle})-\d{{3,}}", cure)(entry)
-
-    return rule
 
 
 def _outcome(entry: Entry) -> Breaches:
