@@ -6,11 +6,14 @@ import signal
 import sys
 from dataclasses import asdict
 
-from . import settled
+from . import intake, settled, starting
 from .figures import HEADINGS
 
 ROWS = {
+    "client": intake.client,
+    "plain": intake.plain,
     "settled": settled.measure,
+    "starting": starting.measure,
 }
 
 

@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from lorebus.bus.home import Home, Login
+from lorebus.bus.lease import running
 from lorebus.client import Client
 from lorebus.contracts.access import PARTS
 
@@ -76,6 +78,10 @@ class System:
 
     def _argv(self, *words: str) -> list[str]:
         return [*LOREBUS, "--home", str(self.home), "--json", *words]
+
+    def login(self) -> Login:
+        home = Home(self.home)
+        return home.login(running(home).url)
 
     def client(self) -> Client:
         return Client(self.home)
