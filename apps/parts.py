@@ -32,7 +32,7 @@ from ..contracts.access import (
     VALIDATOR,
 )
 from ..contracts.core import Core, Team
-from ..contracts.errors import LoreError, Refused, innermost
+from ..contracts.errors import Halted, LoreError, Refused, innermost
 from ..store.kb.core import Kb
 from ..store.ledger import service as ledger
 
@@ -87,11 +87,15 @@ async def _keep_running(home: Home, url: str, part: str, *, task_status: TaskSta
     while True:
         began = time.monotonic()
         try:
-            async with Bus.connect(home.login(url, part), home.settings.patience_s) as bus:
+            async with (
+                Bus.connect(home.login(url, part), home.settings.patience_s) as bus,
+                anyio.create_task_group() as tasks,
+            ):
+                tasks.start_soon(bus.until_closed)
                 await RUNNERS[part](bus, home, started)
         except Exception as raised:
             error = innermost(raised)
-            if not running:
+            if not running or isinstance(error, Halted):
                 raise error from None
             pause = min(pause * 2, 10) if time.monotonic() - began < 60 else 0.1
             trace = None if isinstance(error, LoreError) else error

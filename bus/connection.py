@@ -22,7 +22,7 @@ from ..contracts.errors import LoreError, Refused, Unreachable
 from ..contracts.events import Page, read_page
 from ..contracts.messages import Receipt
 from . import tracing
-from .home import Login
+from .login import Login
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -46,7 +46,8 @@ class Bus:
         self.nats = Nats()
         self.outages = 0
         self._waiting: dict[asyncio.Future[LoreError], str] = {}
-        self._last_error: Exception | None = None
+        self._refusal: LoreError | None = None
+        self._closed = asyncio.Event()
 
     @classmethod
     @asynccontextmanager
@@ -65,30 +66,35 @@ class Bus:
         with anyio.move_on_after(min(self.patience, 5)) as self._opening:
             try:
                 await self.nats.connect(
-                    login.url,
-                    user=login.user,
-                    password=login.password,
+                    **login.options(),
                     name=f"lorebus {login.name}",
-                    inbox_prefix=self.subjects.inbox(login.name),
                     max_reconnect_attempts=-1,
                     reconnect_time_wait=0.2,  # pyright: ignore[reportArgumentType]
                     pending_size=16 << 20,
                     error_cb=self._on_error,
                     disconnected_cb=self._on_disconnect,
+                    closed_cb=self._on_close,
                 )
             except nats.errors.Error as error:
-                self._last_error = error
+                self._refusal = self._refusal or login.refusal(error)
             else:
                 return
-        if "authorization" in str(self._last_error).lower():
-            raise Refused(f"{login.url} does not accept the login of {login.user}", "forbidden")
-        raise Unreachable(
+        raise self._refusal or Unreachable(
             f"no NATS server answers at {login.url}; check the URL, or run: lorebus up"
         )
 
+    async def until_closed(self) -> None:
+        """After some errors the client gives up for good. Then this raises."""
+        await self._closed.wait()
+        raise self._refusal or Unreachable(f"{self.login.url} closed the connection")
+
+    async def _on_close(self) -> None:
+        self._closed.set()
+
     async def _on_error(self, error: Exception) -> None:
-        self._last_error, said = error, str(error).lower()
-        if "authorization" in said:
+        said = str(error).lower()
+        if refusal := self.login.refusal(error):
+            self._refusal = refusal
             self._opening.cancel()
         # The server reports a denial here, and lets the request itself time out.
         for waiter, subject in self._waiting.items():

@@ -1,11 +1,13 @@
 """Knowing for certain that every part has had its say."""
 
+import asyncio
 from collections.abc import Callable
 from functools import partial
 from itertools import count
 
 from ..contracts.access import LEDGER, PARTS
-from ..contracts.base import Json
+from ..contracts.base import Json, parse
+from ..contracts.errors import Unreachable
 from .connection import Bus, NotYet
 
 ROUNDS = 8
@@ -62,3 +64,24 @@ async def _jobs_end(bus: Bus, parts: list[str], ledger: Json, watch: Watch) -> b
 
 async def _caught_up(bus: Bus) -> Json:
     return await bus.ask(LEDGER, "status", {"drain": True})
+
+
+async def survey(bus: Bus) -> dict[str, Json | None]:
+    """Each part's status with its `lag`, or None for one that does not answer.
+
+    The ledger's lag is in messages of the stream, and the others' in events of the ledger.
+    """
+    answers = await asyncio.gather(*(_status(bus, part) for part in PARTS[1:]))
+    ledger = await _status(bus, LEDGER)  # last, so that nobody is ahead of it
+    states = {LEDGER: ledger and ledger | {"lag": ledger["unread"]}}
+    for part, state in zip(PARTS[1:], answers, strict=True):
+        lag = max(0, ledger["cursor"] - state["cursor"]) if ledger and state else None
+        states[part] = state and state | {"lag": lag}
+    return states
+
+
+async def _status(bus: Bus, part: str) -> Json | None:
+    try:
+        return parse(await bus.insist(partial(bus.ask_once, part, "status", {}), patience=0.3))
+    except Unreachable:
+        return None

@@ -15,10 +15,11 @@ import anyio
 from nats.aio.msg import Msg
 from nats.errors import Error as NatsError
 
-from ..contracts.base import Json, canonical, parse
+from ..contracts.base import canonical
 from ..contracts.errors import Unreachable
 from . import tracing
 from .connection import Bus
+from .jetstream import JetStream
 
 PULL_MESSAGES = 2000
 PULL_BYTES = 4 << 20
@@ -53,39 +54,24 @@ class StreamInfo:
 
 
 class Stream:
-    def __init__(self, bus: Bus) -> None:
+    def __init__(self, bus: Bus, copies: int | None) -> None:
         self.bus, self._name = bus, bus.subjects.stream
-
-    async def _api(self, call: str, body: Json | None = None, *, tail: str = "") -> Json | None:
-        """None where the stream or the message is not found."""
-        subject = f"$JS.API.{call}.{self._name}{tail}"
-        reply = parse(await self.bus.request(subject, canonical(body) if body else b""))
-        match reply.get("error"):
-            case None:
-                return reply
-            case {"code": 404}:
-                return None
-            case error:
-                raise Unreachable(f"JetStream refused {call}: {error.get('description')}")
+        self._api = JetStream(bus, self._name, copies)
 
     async def ensure(self, genesis: bytes, max_bytes: int) -> StreamInfo:
         """Make the stream if there is none. It opens to publishers once its first message is in."""
         subjects = self.bus.subjects
         first = subjects.inbound("genesis", "ledger")
-        config = {"name": self._name, "subjects": [first], "discard": "new", "storage": "file"}
-        found = await self._api("STREAM.INFO") or await self._api(
-            "STREAM.CREATE", config | {"description": f"lorebus {uuid.uuid4()}"}
+        found = await self._api.find_or_make(
+            {"subjects": [first], "discard": "new", "description": f"lorebus {uuid.uuid4()}"}
         )
-        assert found is not None
         if found["state"]["last_seq"] == 0:
             await self.bus.request(first, genesis)
-        wanted = {"subjects": [subjects.intake], "max_bytes": max_bytes}
-        if found["config"] | wanted != found["config"]:
-            await self._api("STREAM.UPDATE", found["config"] | wanted)
+        await self._api.update(found, {"subjects": [subjects.intake], "max_bytes": max_bytes})
         return await self.info()
 
     async def info(self) -> StreamInfo:
-        found = await self._api("STREAM.INFO")
+        found = await self._api.call("STREAM.INFO")
         if found is None:
             raise Unreachable(f"the stream {self._name} is gone")
         state = found["state"]
@@ -95,11 +81,11 @@ class Stream:
         )
 
     async def time_of(self, seq: int) -> datetime | None:
-        found = await self._api("STREAM.MSG.GET", {"seq": seq})
+        found = await self._api.call("STREAM.MSG.GET", {"seq": seq})
         return datetime.fromisoformat(found["message"]["time"]) if found else None
 
     async def purge(self, through: int) -> None:
-        await self._api("STREAM.PURGE", {"seq": through + 1})
+        await self._api.call("STREAM.PURGE", {"seq": through + 1})
 
     async def read(self, after: int | datetime) -> AsyncGenerator[list[Delivery]]:
         """Whatever has arrived, again and again; an empty list when a while has brought nothing."""
@@ -113,7 +99,9 @@ class Stream:
             "inactive_threshold": 30 * 10**9,
             "mem_storage": True,
         }
-        consumer = await self._api("CONSUMER.CREATE", {"stream_name": self._name, "config": config})
+        consumer = await self._api.call(
+            "CONSUMER.CREATE", {"stream_name": self._name, "config": config}
+        )
         if consumer is None:
             raise Unreachable(f"the stream {self._name} is gone")
         nats, outages = self.bus.nats, self.bus.outages

@@ -13,6 +13,10 @@ class Refused(LoreError):
         self.code = code
 
 
+class Halted(LoreError):
+    """A part must not go on, and starting it again will not help."""
+
+
 class Unreachable(LoreError):
     """The system, or a part of it, does not answer."""
 

@@ -50,6 +50,10 @@ class Subjects:
     def notice(self, user: str) -> str:
         return f"lore.{self.space}.notice.{user}"
 
+    def replica(self, name: str) -> str:
+        """Where the ledger's replicas leave word for each other, in the stream's own account."""
+        return f"lore.{self.space}.replica.{name}"
+
     def probe(self, user: str) -> str:
         """A subject that nobody may publish to. A server that lets them binds no identity."""
         return f"lore.{self.space}.probe.{user}"

@@ -74,7 +74,7 @@ class Desk:
     async def _converse(self, user: str, text: str) -> str:
         command = parse_command(text)
         async with self._deciding:  # one at a time, so that the second hears who was first
-            head = (await self._bus.ask(LEDGER, "status"))["cursor"]
+            head = (await self._bus.ask(LEDGER, "status", {"current": True}))["cursor"]
             heard = await self._read(lambda gateway: gateway.hear(user, command), head)
             return heard if isinstance(heard, str) else await self._decide(heard)
 

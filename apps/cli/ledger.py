@@ -10,9 +10,12 @@ from typing import Annotated
 import anyio
 import typer
 
+from ...bus.board import Board
 from ...bus.connection import Bus
-from ...contracts.access import LEDGER
-from ...contracts.base import parse
+from ...client.connecting import reach
+from ...contracts.access import LEDGER, STREAM
+from ...contracts.base import Json, parse
+from ...contracts.errors import Refused
 from ...contracts.events import Event
 from ...contracts.telling import quoted
 from ...contracts.text import plural, printable
@@ -75,6 +78,43 @@ async def export(
             out.write(b"]\n" * listed)
     if file:
         session.show({"events": head}, f"Wrote {plural(head, 'event')} to {file}")
+
+
+@command(app)
+async def replicas(session: Session) -> None:
+    """Show each replica of the ledger: its head, how far it is behind, and what ails it."""
+    async with session.connect(current=False) as bus:
+        found = await bus.ask_all(LEDGER, "replicas")
+    if any(each["fault"] for each in found):
+        session.fail()
+    session.show(found, "\n".join(map(_standing, found)))
+
+
+def _standing(replica: Json) -> str:
+    silent = f", silent for {replica['silent_s']:,.0f} s" if replica["silent_s"] > 15 else ""
+    fault = f"\n  {replica['fault']}" if replica["fault"] else ""
+    return (
+        f"{replica['name']}: at event {replica['head']:,} ({replica['hash'][:12]}), "
+        f"{plural(replica['unread'], 'message')} behind{silent}{fault}"
+    )
+
+
+@command(app)
+async def forget(
+    session: Session, name: Annotated[str, typer.Argument(help="As `ledger replicas` has it.")]
+) -> None:
+    """Stop keeping the stream for a replica that is gone. Run it in a ledger's home."""
+    home, name = session.home, name.lower()
+    async with (
+        reach(home, session.nats, session.note, ()) as address,
+        Bus.connect(home.login(address.url, STREAM)) as bus,
+    ):
+        board = Board(bus, None)
+        known = sorted(each for each in await bus.insist(board.read) if "." not in each)
+        if name not in known:
+            raise Refused(f"no replica is named {name[:60]!r}; there are: {', '.join(known)}")
+        await bus.insist(partial(board.remove, name))
+    session.show({"forgotten": name}, f"Forgot {name}. If it is still running, it will be back.")
 
 
 async def _events(bus: Bus, after: int, through: int) -> AsyncIterator[bytes]:

@@ -9,11 +9,11 @@ from typing import Annotated
 import anyio
 import typer
 
-from ...bus.connection import Bus
+from ...bus.login import split_url
+from ...bus.settling import survey
 from ...client.connecting import reach
 from ...contracts.access import LEDGER, PARTS
-from ...contracts.base import Json, parse
-from ...contracts.errors import Unreachable
+from ...contracts.base import Json
 from .session import Session, command, group
 
 app = group("")
@@ -77,11 +77,13 @@ async def _serve(session: Session, parts: Sequence[str], trusting: bool, *, own:
             url = await held.enter_async_context(supervising(home, parts, session.note))
         else:
             url = (await held.enter_async_context(reach(home, session.nats, session.note, ()))).url
-            if session.outside and not (trusting or home.settings.trust_server):
+            if session.outside and not (
+                trusting or home.settings.trust_server or home.settings.creds
+            ):
                 await check_server(home, url)
             running = await held.enter_async_context(anyio.create_task_group())
             await running.start(run_parts, home, url, parts)
-        address = home.login(url).url
+        address = split_url(url)[0]
         what = ", ".join(parts) or "the server alone"
         text = f"Ready at {address}, running {what}. The home is {home.path}. Ctrl-C stops it."
         session.show({"url": address, "parts": parts, "home": str(home.path)}, text)
@@ -92,26 +94,21 @@ async def _serve(session: Session, parts: Sequence[str], trusting: bool, *, own:
 async def status(session: Session) -> None:
     """Show how far each part has followed the ledger."""
     async with session.connect() as bus:
-        states = {part: await _ask(bus, part) for part in reversed(PARTS)}
-    ledger = states[LEDGER] or {}
-    head = ledger.get("cursor")
+        states = await survey(bus)
     rows: Json = {}
     lines = [f"{bus.login.url}, space {bus.login.space}"]
-    for part in PARTS:
-        state = states[part]
-        lag = None if state is None or head is None else head - state["cursor"]
-        lag, unit = (ledger.get("unread"), "messages") if part == LEDGER else (lag, "events")
-        rows[part] = {"running": state is not None, "cursor": state and state["cursor"], "lag": lag}
-        behind = "" if lag is None else f", {lag:,} {unit} behind"
-        told = f"at event {state['cursor']:,}{behind}" if state else f"absent: lorebus run {part}"
+    for part, state in states.items():
+        cursor, lag = (state["cursor"], state["lag"]) if state else (None, None)
+        rows[part] = {"running": state is not None, "cursor": cursor, "lag": lag}
+        behind = (
+            "" if lag is None else f", {lag:,} {'messages' if part == LEDGER else 'events'} behind"
+        )
+        told = f"at event {cursor:,}{behind}" if state else f"absent: lorebus run {part}"
         lines.append(f"  {part:22}{told}")
-    if None in states.values():
+    ledger = states[LEDGER] or {}
+    if fault := ledger.get("fault"):
+        lines.append(f"{fault[0].upper()}{fault[1:]}.")
+    if fault or None in states.values():
         session.fail()
-    session.show({"url": bus.login.url, "head": head, "parts": rows}, "\n".join(lines))
-
-
-async def _ask(bus: Bus, part: str) -> Json | None:
-    try:
-        return parse(await bus.insist(partial(bus.ask_once, part, "status", {}), patience=0.3))
-    except Unreachable:
-        return None
+    document = {"url": bus.login.url, "head": ledger.get("cursor"), "parts": rows, "fault": fault}
+    session.show(document, "\n".join(lines))

@@ -1,200 +1,129 @@
-"""The ledger consumer: reads the stream into the chain, and serves receipts and events."""
+"""The ledger on the bus: it serves receipts and events while its consumer reads the stream."""
 
-import logging
-import time
 from collections.abc import Callable
-from contextlib import aclosing, suppress
 from functools import partial
+from pathlib import Path
 
 import aiosqlite
 import anyio
 from anyio import to_thread
-from nats.errors import Error as NatsError
 
+from ...bus import telemetry
 from ...bus.connection import Bus, NotYet
 from ...bus.database import Writer
 from ...bus.home import Home
-from ...bus.serving import Progress, serve
-from ...bus.stream import Stream, StreamInfo
+from ...bus.serving import Handler, serve
+from ...bus.stream import StreamInfo
 from ...contracts.access import LEDGER, STREAM
-from ...contracts.base import Json, canonical, validate
-from ...contracts.errors import Refused, Unreachable
-from ...contracts.messages import Genesis
+from ...contracts.base import Json, validate
+from ...contracts.errors import Unreachable
 from ...contracts.requests import Events, Receipts
-from . import reading
+from . import activity, reading, watching
 from .admission import Admission
-from .chain import Chain, Place
-
-log = logging.getLogger(__name__)
+from .chain import Chain
+from .consumer import Consumer
 
 
 async def run(bus: Bus, home: Home, started: Callable[[], None]) -> None:
     path = home.database(LEDGER)
     async with Writer.of(path) as writer:
-        chain = await writer.call(lambda: Chain(path))
+        chain = await writer.call(partial(Chain, path))
         try:
-            admission = await writer.call(lambda: Admission(chain))
+            admission = await writer.call(partial(Admission, chain))
             async with (
                 Bus.connect(home.login(bus.login.url, STREAM)) as keeper,
                 aiosqlite.connect(reading.read_only(path), uri=True) as reader,
+                anyio.create_task_group() as tasks,
             ):
-                ledger = Ledger(bus, home, Stream(keeper), writer, chain, admission, reader)
-                await ledger.run(started)
+                consumer = Consumer(bus, keeper, home, writer, chain, admission)
+                await bus.insist(consumer.resume)
+                tasks.start_soon(keeper.until_closed)
+                tasks.start_soon(consumer.run)
+                await Ledger(bus, home, consumer, reader).serve(started)
         finally:
             writer.finally_call(chain.db.close)
 
 
 class Ledger:
     def __init__(
-        self,
-        bus: Bus,
-        home: Home,
-        stream: Stream,
-        writer: Writer,
-        chain: Chain,
-        admission: Admission,
-        reader: aiosqlite.Connection,
+        self, bus: Bus, home: Home, consumer: Consumer, reader: aiosqlite.Connection
     ) -> None:
-        self._bus, self._home, self._stream, self._reader = bus, home, stream, reader
-        self._writer, self._chain, self._admission = writer, chain, admission
-        self._head, self._progress = chain.head, Progress()
+        self._bus, self._consumer, self._reader = bus, consumer, reader
+        self._path: Path = home.database(LEDGER)
+        self._limit = home.settings.stream_bytes
         # While one read has a cursor open, another on the connection would see its old snapshot.
         self._reading = anyio.Lock()
-        self._place: Place | None = None
-        self._outages = 0
-        self._dirty_file = self._dirty_stream = False
 
-    async def run(self, started: Callable[[], None]) -> None:
-        handlers = {
+    async def serve(self, started: Callable[[], None]) -> None:
+        handlers: dict[str, Handler] = {
             "status": self._status,
             "receipt": self._receipt,
             "events": self._events,
             "verify": self._verify,
+            "replicas": self._replicas,
+            "activity": lambda _, request: activity.read(self._path, request),
         }
-        await self._bus.insist(self._resume)
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(serve, self._bus, handlers, started)
-            while True:
-                try:
-                    await self._consume(self._place or await self._resume())
-                except Unreachable as error:
-                    log.info("reading the stream again: %s", error)
-                    self._place = None
-                    await anyio.sleep(0.1)
+        consumer = self._consumer
+        with (
+            watching.counted(consumer.admission),
+            telemetry.observed("lorebus.ledger.unread", partial(self._gauge, self._unread)),
+            telemetry.observed("lorebus.stream.usage", partial(self._gauge, self._usage)),
+        ):
+            await consumer.progress.until(lambda: consumer.confirmed, None)
+            await serve(self._bus, handlers, started)
 
-    async def _resume(self) -> Place:
-        """Find the ledger's place in the stream as it is now."""
-        self._outages = self._stream.bus.outages
-        genesis = canonical(Genesis(approver=self._home.credentials().owner).dump())
-        info = await self._stream.ensure(genesis, self._home.settings.stream_bytes)
-        place = await self._writer.call(self._chain.place)
-        if place is None or place.stream != info.mark:
-            self._check_whole(info, 0)
-            place = await self._writer.call(partial(self._chain.begin_epoch, info.mark))
-        elif await self._rewound(place, info):
-            log.warning("the stream lost messages that the ledger has; going on by their times")
-            place = await self._writer.call(partial(self._chain.begin_epoch, info.mark, place.ts))
-        elif place.message or not place.ts:
-            self._check_whole(info, place.message)
-        owed = await self._writer.call(partial(self._chain.owes_scrub, place, info.first))
-        self._dirty_file = self._dirty_stream = owed or self._dirty_stream
-        self._place = place
-        self._progress.notify()
-        return place
+    def _gauge(self, read: Callable[[StreamInfo], float | None]) -> list[watching.Reading]:
+        value = self._consumer.info and read(self._consumer.info)
+        return [] if value is None else [(value, {"lorebus.replica": self._consumer.replicas.name})]
 
-    def _check_whole(self, info: StreamInfo, read: int) -> None:
-        if info.first > read + 1:
-            raise Refused(
-                f"the ledger has read {read} messages of the stream, which now starts at "
-                f"{info.first}; put back a later copy of {self._home.database(LEDGER)}"
-            )
+    def _unread(self, info: StreamInfo) -> int | None:
+        place = self._consumer.place
+        return place and max(0, info.last - place.message)
 
-    async def _rewound(self, place: Place, info: StreamInfo) -> bool:
-        """After a power cut a server may forget its last messages, and use their numbers again."""
-        if place.message > info.last:
-            return True
-        stored = await self._stream.time_of(place.message) if place.message else None
-        return stored not in (None, place.ts)
+    def _usage(self, info: StreamInfo) -> float:
+        return info.size / self._limit
 
-    async def _consume(self, place: Place) -> None:
-        unchecked = 0
-        async with aclosing(self._stream.read(place.message or place.ts or 0)) as batches:
-            async for batch in batches:
-                if batch:
-                    erased = await self._writer.call(
-                        partial(self._admission.admit, place.epoch, batch)
-                    )
-                    self._dirty_file |= erased
-                    self._dirty_stream |= erased
-                    place.message, place.ts = batch[-1].seq, batch[-1].ts
-                    await self._announce()
-                    unchecked += sum(len(message.body) for message in batch)
-                if (
-                    not batch
-                    or self._dirty_stream
-                    or unchecked > self._home.settings.stream_bytes / 8
-                ):
-                    unchecked = 0
-                    await self._tidy(place)
-                self._progress.notify()
-
-    async def _announce(self) -> None:
-        if self._head != self._chain.head:
-            self._head = self._chain.head
-            with suppress(NatsError):
-                await self._bus.nats.publish(
-                    self._bus.subjects.head, canonical({"seq": self._head})
-                )
-        self._progress.notify()
-
-    async def _tidy(self, place: Place) -> None:
-        """Purge the stream of what the ledger has, to erase a text or to make room."""
-        scrubbed = not self._dirty_file or await self._writer.call(self._chain.scrub)
-        info = await self._stream.info()
-        if info.mark != place.stream:
-            raise Unreachable("the stream was made anew")
-        if scrubbed and (self._dirty_stream or info.size > self._home.settings.stream_bytes / 2):
-            await self._stream.purge(place.message)
-            # A purge that leaves messages may leave their neighbours' bytes in a shared block.
-            self._dirty_stream &= (await self._stream.info()).messages > 0
-            self._dirty_file = False
-
-    def _has_read(self, message: int) -> bool:
-        sure = self._outages == self._stream.bus.outages
-        return sure and self._place is not None and self._place.message >= message
-
-    async def _wait_for(self, message: int) -> Place:
-        if not await self._progress.until(lambda: self._has_read(message)) or not self._place:
-            raise NotYet(f"the ledger has read the stream only up to event {self._head}")
-        return self._place
-
-    async def _status(self, _: str, request: Json) -> Json:
+    async def _stream(self) -> StreamInfo:
         try:
-            last = (await self._stream.info()).last
+            return await self._consumer.stream.info()
         except Unreachable as error:
             raise NotYet(f"the ledger cannot reach the stream: {error}") from None
+
+    async def _status(self, _: str, request: Json) -> Json:
+        """With `current`, once it has read what the stream holds; with `drain`, erased too."""
+        consumer, info = self._consumer, await self._stream()
+        if request.get("drain") or request.get("current"):
+            await consumer.wait_for(info.last)
         if request.get("drain"):
-            await self._wait_for(last)
-            await self._progress.until(lambda: not self._dirty_stream)
-            if self._dirty_file:
-                spent = time.monotonic() - (self._writer.busy_since or time.monotonic())
-                raise NotYet(f"the ledger is {spent:.0f} s into erasing; is its file open?")
-        unread = max(0, last - self._place.message) if self._place else None
-        return {"cursor": self._head, "unread": unread, "inputs": self._admission.inputs}
+            await consumer.wait_for_erasures()
+        return {
+            "cursor": consumer.head,
+            "unread": self._unread(info),
+            "inputs": consumer.admission.inputs,
+            "fault": consumer.fault,
+            "stream_bytes": info.size,
+            "stream_limit": self._limit,
+        }
 
     async def _receipt(self, user: str, request: Json) -> Json:
         wanted = validate(Receipts, request)
-        place = await self._wait_for(wanted.message)
+        place = await self._consumer.wait_for(wanted.message)
         async with self._reading:
             return await reading.receipt(self._reader, place.epoch, user, wanted)
 
     async def _events(self, _: str, request: Json) -> bytes:
-        wanted = validate(Events, request)
-        if not await self._progress.until(lambda: self._head >= max(wanted.min_seq, 1)):
-            raise NotYet(f"the ledger is only at event {self._head}")
+        consumer, wanted = self._consumer, validate(Events, request)
+        if not await consumer.progress.until(lambda: consumer.head >= max(wanted.min_seq, 1)):
+            raise NotYet(f"the ledger is only at event {consumer.head}")
+        if not await consumer.progress.until(lambda: consumer.head >= wanted.after, 0.1):
+            # Another replica is ahead. A follower that was told of no such event would rebuild.
+            await consumer.wait_for((await self._stream()).last)
         async with self._reading:
-            return await reading.page(self._reader, wanted, self._head, self._bus.max_bytes)
+            return await reading.page(self._reader, wanted, consumer.head, self._bus.max_bytes)
 
     async def _verify(self, _: str, request: Json) -> Json:
-        path = self._home.database(LEDGER)
-        return await to_thread.run_sync(reading.verify, path, abandon_on_cancel=True)
+        return await to_thread.run_sync(reading.verify, self._path, abandon_on_cancel=True)
+
+    async def _replicas(self, _: str, request: Json) -> Json:
+        info = await self._stream()
+        return {"items": await self._consumer.replicas.listing(info.mark, info.last)}

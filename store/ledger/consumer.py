@@ -1,0 +1,195 @@
+"""Reading the stream into the chain, and purging the stream of what every replica has."""
+
+import logging
+import sqlite3
+import time
+from contextlib import aclosing, suppress
+from functools import partial
+
+import anyio
+from nats.errors import Error as NatsError
+
+from ...bus.board import Board
+from ...bus.connection import Bus, NotYet
+from ...bus.database import Writer, is_damage
+from ...bus.home import Home
+from ...bus.serving import Progress
+from ...bus.stream import Delivery, Stream, StreamInfo
+from ...contracts.access import LEDGER
+from ...contracts.base import canonical
+from ...contracts.errors import Unreachable
+from ...contracts.messages import Genesis
+from . import watching
+from .admission import Admission
+from .chain import Chain, Place
+from .replicas import HEARTBEAT_S, Replicas, Report
+
+log = logging.getLogger(__name__)
+
+TIDY_S = 1.0
+RETRY_S = 1.0
+
+
+class Consumer:
+    def __init__(
+        self, bus: Bus, keeper: Bus, home: Home, writer: Writer, chain: Chain, admission: Admission
+    ) -> None:
+        self.stream = Stream(keeper, home.settings.stream_replicas)
+        self.replicas = Replicas(Board(keeper, home.settings.stream_replicas), home)
+        self.admission, self.progress = admission, Progress()
+        self._bus, self._home, self._writer, self._chain = bus, home, writer, chain
+        self.head, self._hash = chain.tip()
+        self.place: Place | None = None
+        self.info: StreamInfo | None = None
+        """The stream as it was last seen."""
+        self.fault: str | None = None
+        self.confirmed = False
+        """Whether the chain was found to be that of the other replicas."""
+        self._outages = 0
+        self._dirty_file = self._dirty_stream = self._held_back = False
+
+    async def run(self) -> None:
+        while True:
+            try:
+                await self._consume(self.place or await self.resume())
+            except Unreachable as error:
+                log.info("reading the stream again: %s", error)
+                self.place = None
+                await anyio.sleep(0.1)
+            except sqlite3.DatabaseError as error:
+                await self._wait_out(error)
+
+    async def _wait_out(self, error: sqlite3.DatabaseError) -> None:
+        """What cannot be written stays in the stream. Alone, the ledger goes on serving reads."""
+        path = self._home.database(LEDGER)
+        if is_damage(error) and self.place:
+            cure = "move the home aside, and run: lorebus restore"
+            await self.replicas.halt(self._report(self.place), f"{path} is damaged; {cure}")
+        fault = f"the ledger cannot write {path} ({error}); make room on its disk"
+        if fault != self.fault:
+            log.error("%s", fault)
+        self.fault = fault
+        if self.place:
+            with suppress(Unreachable):
+                await self.replicas.exchange(self._report(self.place))
+        others = self.replicas.others(heard_within_s=2 * HEARTBEAT_S).values()
+        if any(other.fault is None for other in others):
+            raise Unreachable(f"{fault}. It leaves its requests to the other replicas")
+        await anyio.sleep(RETRY_S)
+
+    async def resume(self) -> Place:
+        """Find the ledger's place in the stream as it is now."""
+        self._outages = self.stream.bus.outages
+        genesis = canonical(Genesis(approver=self._home.first_approver).dump())
+        info = await self.stream.ensure(genesis, self._home.settings.stream_bytes)
+        place = await self._writer.call(self._chain.place)
+        if place is None or place.stream != info.mark:
+            await self._check_whole(Place(0, info.mark, 0, None))
+            place = await self._writer.call(partial(self._chain.begin_epoch, info.mark))
+        elif await self._rewound(place, info):
+            log.warning("the stream lost messages that the ledger has; going on by their times")
+            place = await self._writer.call(partial(self._chain.begin_epoch, info.mark, place.ts))
+        await self._check_whole(place)
+        owed = await self._writer.call(partial(self._chain.owes_scrub, place, info.first))
+        self._dirty_file = self._dirty_stream = owed or self._dirty_stream
+        await self._compare(place, drained=False)
+        self.place = place
+        self.progress.notify()
+        return place
+
+    async def _check_whole(self, place: Place) -> None:
+        await self.replicas.join(self._report(place))  # from here on, the others purge no further
+        self.info = info = await self.stream.info()
+        if not _by_time(place) and info.first > place.message + 1:
+            await self.replicas.halt(
+                self._report(place),
+                f"the ledger has read {place.message} messages of the stream, which now starts at "
+                f"{info.first}; put back a later copy of {self._home.database(LEDGER)}, or start "
+                "in a new home from a fresh backup (lorebus backup, lorebus restore)",
+            )
+
+    async def _rewound(self, place: Place, info: StreamInfo) -> bool:
+        """After a power cut a server may forget its last messages, and use their numbers again."""
+        if place.message > info.last:
+            return True
+        stored = await self.stream.time_of(place.message) if place.message else None
+        return stored not in (None, place.ts)
+
+    async def _consume(self, place: Place) -> None:
+        unchecked, tidied = 0, time.monotonic()
+        async with aclosing(self.stream.read(place.message or place.ts or 0)) as batches:
+            async for batch in batches:
+                if batch:
+                    await self._admit(place, batch)
+                    unchecked += sum(len(message.body) for message in batch)
+                due = time.monotonic() - tidied > TIDY_S or not (batch and self.confirmed)
+                if due or self._dirty_stream or unchecked > self._home.settings.stream_bytes / 8:
+                    await self._tidy(place, idle=not batch)
+                    unchecked, tidied = 0, time.monotonic()
+                self.progress.notify()
+
+    async def _admit(self, place: Place, batch: list[Delivery]) -> None:
+        if batch[-1].seq - len(batch) != place.message:  # purged while this replica was away?
+            await self._check_whole(place)
+        with watching.processing(self.admission, batch):
+            erased = await self._writer.call(partial(self.admission.admit, place.epoch, batch))
+        self._dirty_file |= erased
+        self._dirty_stream |= erased
+        place.message, place.ts, self.fault = batch[-1].seq, batch[-1].ts, None
+        if self.head != self._chain.head:
+            self.head, self._hash = self._chain.tip()
+            with suppress(NatsError):
+                await self._bus.nats.publish(self._bus.subjects.head, canonical({"seq": self.head}))
+        self.progress.notify()
+
+    async def _tidy(self, place: Place, *, idle: bool) -> None:
+        """Compare notes, and purge the stream to erase a text or to make room."""
+        scrubbed = not self._dirty_file or await self._writer.call(self._chain.scrub)
+        self.info = info = await self.stream.info()
+        if info.mark != place.stream:
+            raise Unreachable("the stream was made anew")
+        await self.replicas.exchange(self._report(place))
+        drained = idle and (place.message >= info.last or _by_time(place))
+        await self._compare(place, drained=drained)
+        floor = self.replicas.floor(self._report(place))
+        self._held_back, self.fault = floor < place.message, None if drained else self.fault
+        crowded = info.size > self._home.settings.stream_bytes / 2
+        if scrubbed and self.confirmed and (self._dirty_stream or crowded):
+            if floor >= info.first:
+                await self.stream.purge(floor)
+            # A purge that leaves messages may leave their neighbours' bytes in a shared block.
+            self._dirty_stream &= (await self.stream.info()).messages > 0
+            self._dirty_file = False
+
+    async def _compare(self, place: Place, *, drained: bool) -> None:
+        def hash_at(seq: int):
+            return self._writer.call(partial(self._chain.hash_at, seq))
+
+        self.confirmed |= await self.replicas.compare(self._report(place), hash_at, drained=drained)
+
+    def _report(self, place: Place) -> Report:
+        at = {"stream": place.stream, "message": place.message, "head": self.head}
+        return Report.model_validate(at | {"hash": self._hash, "fault": self.fault})
+
+    async def wait_for(self, message: int) -> Place:
+        def has_read() -> bool:
+            sure = self._outages == self.stream.bus.outages
+            return sure and self.place is not None and self.place.message >= message
+
+        if not await self.progress.until(has_read) or not self.place:
+            where = f"the ledger has read the stream only up to event {self.head}"
+            raise NotYet(self.fault or where)
+        return self.place
+
+    async def wait_for_erasures(self) -> None:
+        await self.progress.until(lambda: not self._dirty_stream or self._held_back)
+        if self._dirty_file:
+            spent = time.monotonic() - (self._writer.busy_since or time.monotonic())
+            raise NotYet(
+                self.fault or f"the ledger is {spent:.0f} s into erasing; is its file open?"
+            )
+
+
+def _by_time(place: Place) -> bool:
+    """Whether the stream is read from a time, since its numbers could not be trusted."""
+    return not place.message and place.ts is not None
