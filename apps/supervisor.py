@@ -1,6 +1,5 @@
 """The supervisor: one home's embedded server, and the parts that run beside it."""
 
-import logging
 import os
 import signal
 import sys
@@ -9,6 +8,7 @@ from contextlib import asynccontextmanager
 
 import anyio
 
+from ..bus import logs, telemetry
 from ..bus.connection import Bus
 from ..bus.home import Home, write_private
 from ..bus.lease import Address, address_file, running, supervisor_lock, users_lock
@@ -70,17 +70,18 @@ async def _on_demand(home: Home, parts: Sequence[str], users: Lock) -> None:
 
 
 def main() -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     home = Home(sys.argv[1])
     # Never closed: the lock must last until this process is gone.
     users = Lock(users_lock(home))
     try:
+        logs.start(home.settings.log_format)
         anyio.run(_on_demand, home, sys.argv[2:], users)
     except Exception as raised:
         if not isinstance(error := innermost(raised), LoreError):
             raise
         print(error, flush=True)
         os._exit(1)
+    telemetry.flush()
     os._exit(0)  # everything is closed, and the last command is waiting for the interpreter's end
 
 

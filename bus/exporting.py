@@ -12,15 +12,15 @@ import time
 import uuid
 from collections.abc import Iterable
 from functools import partial
-from importlib import import_module
+from importlib.metadata import entry_points
 from typing import Any
 
 from opentelemetry.metrics import CallbackOptions, Observation
 from opentelemetry.sdk.metrics import MeterProvider
-from opentelemetry.sdk.metrics.export import ConsoleMetricExporter, PeriodicExportingMetricReader
+from opentelemetry.sdk.metrics.export import MetricReader, PeriodicExportingMetricReader
 from opentelemetry.sdk.resources import OTELResourceDetector, Resource
 from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExporter
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace import Tracer
 
 from ..contracts.access import PARTS
@@ -31,9 +31,6 @@ log = logging.getLogger(__name__)
 
 LAST_WORDS_S = 1.0
 COMPLAINT_S = 300
-
-_CONSOLE = {"TRACES": ConsoleSpanExporter, "METRICS": ConsoleMetricExporter}
-_OTLP = {"TRACES": ("trace", "OTLPSpanExporter"), "METRICS": ("metric", "OTLPMetricExporter")}
 
 
 class Complaints(logging.Handler):
@@ -76,7 +73,10 @@ class Exports:
     def start_metrics(self) -> None:
         if self._meters:
             return
-        readers = [PeriodicExportingMetricReader(each) for each in _exporters("METRICS")]
+        readers = [
+            each if isinstance(each, MetricReader) else PeriodicExportingMetricReader(each)
+            for each in _exporters("METRICS")
+        ]
         self._meters = MeterProvider(readers, self._resource("lorebus"), shutdown_on_exit=False)
         meter = self._meters.get_meter("lorebus")
         for name, (kind, unit, about) in METRICS.items():
@@ -105,20 +105,18 @@ def _read(name: str, _: CallbackOptions) -> Iterable[Observation]:
 
 
 def _exporters(signal: Signal) -> list[Any]:
+    """Each is found by its standard name, among the packages that are installed."""
+    protocol = "grpc" if otlp_setting(signal, "PROTOCOL") == "grpc" else "http"
+    installed = entry_points(group=f"opentelemetry_{signal.lower()}_exporter")
     made: list[Any] = []
     for name in exporters(signal):
-        if name == "console":
-            made.append(_CONSOLE[signal](out=sys.stderr))
-        elif name != "otlp":
-            log.warning(
-                "OTEL_%s_EXPORTER: %r is not known; use otlp, console or none", signal, name
-            )
+        wanted = f"otlp_proto_{protocol}" if name == "otlp" else name
+        if wanted in installed.names:
+            options = {"out": sys.stderr} if name == "console" else {}
+            made.append(installed[wanted].load()(**options))
+        elif name == "otlp":
+            log.warning("%s", MissingExtra("otlp", f"Exporting {signal.lower()}"))
         else:
-            protocol = "grpc" if otlp_setting(signal, "PROTOCOL") == "grpc" else "http"
-            stem, exporter = _OTLP[signal]
-            module = f"opentelemetry.exporter.otlp.proto.{protocol}.{stem}_exporter"
-            try:
-                made.append(getattr(import_module(module), exporter)())
-            except ModuleNotFoundError:
-                log.warning("%s", MissingExtra("otlp", f"Exporting {signal.lower()}"))
+            known = ", ".join(sorted(installed.names))
+            log.warning("OTEL_%s_EXPORTER: %r is not installed; use one of %s", signal, name, known)
     return made

@@ -1,6 +1,5 @@
 """`demo`, `up`, `run` and `status`: keeping the system running."""
 
-import logging
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from functools import partial
@@ -9,16 +8,18 @@ from typing import Annotated
 import anyio
 import typer
 
+from ...bus import logs
 from ...bus.login import split_url
 from ...bus.settling import survey
 from ...client.connecting import reach
 from ...contracts.access import LEDGER, PARTS
 from ...contracts.base import Json
+from ...contracts.errors import LoreError
 from .session import Session, command, group
 
 app = group("")
 
-SERVER = "server"
+SERVER, WEB = "server", "web"
 Trusting = Annotated[
     bool, typer.Option("--trust-server", help="Govern even if --nats does not enforce identity.")
 ]
@@ -38,13 +39,14 @@ async def demo(session: Session) -> None:
 async def up(
     session: Session,
     without: Annotated[
-        list[str] | None, typer.Option(metavar="ROLE", help="Leave a part to `lorebus run`.")
+        list[str] | None, typer.Option(metavar="ROLE", help="Leave out a part, or `web`.")
     ] = None,
     trust_server: Trusting = False,
 ) -> None:
-    """Run the server and every part, until interrupted."""
-    left_out = set(map(_part, without or ()))
-    await _serve(session, [part for part in PARTS if part not in left_out], trust_server, own=True)
+    """Run the server, every part and, with the `web` extra, the site, until interrupted."""
+    left_out = {WEB if name.lower() == WEB else _part(name) for name in without or ()}
+    parts = [part for part in PARTS if part not in left_out]
+    await _serve(session, parts, trust_server, own=True, web=WEB not in left_out)
 
 
 @command(app)
@@ -64,30 +66,46 @@ def _part(name: str) -> str:
     return part
 
 
-async def _serve(session: Session, parts: Sequence[str], trusting: bool, *, own: bool) -> None:
+async def _serve(
+    session: Session, parts: Sequence[str], trusting: bool, *, own: bool, web: bool = False
+) -> None:
     """With `own`, this process is the home's supervisor. Otherwise it joins whichever is."""
     from ..parts import check_server, run_parts
     from ..supervisor import supervising, until_signalled
 
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     home = session.home
+    logs.start(home.settings.log_format)
     async with anyio.create_task_group() as tasks, AsyncExitStack() as held:
         tasks.start_soon(until_signalled, tasks.cancel_scope)
         if own and not session.outside:
             url = await held.enter_async_context(supervising(home, parts, session.note))
         else:
             url = (await held.enter_async_context(reach(home, session.nats, session.note, ()))).url
-            if session.outside and not (
-                trusting or home.settings.trust_server or home.settings.creds
-            ):
+            trusting |= home.settings.trust_server or home.settings.creds is not None
+            if session.outside and not trusting:
                 await check_server(home, url)
             running = await held.enter_async_context(anyio.create_task_group())
             await running.start(run_parts, home, url, parts)
         address = split_url(url)[0]
         what = ", ".join(parts) or "the server alone"
         text = f"Ready at {address}, running {what}. The home is {home.path}. Ctrl-C stops it."
-        session.show({"url": address, "parts": parts, "home": str(home.path)}, text)
+        ready: Json = {"url": address, "parts": parts, "home": str(home.path)}
+        if web and (site := await _open_site(session, url, held)):
+            ready["web"] = site
+            text += f"\nSign in as {site['user']}: {site['link']}"
+        session.show(ready, text)
         await anyio.sleep_forever()
+
+
+async def _open_site(session: Session, url: str, held: AsyncExitStack) -> Json | None:
+    """The system is of use without the site, so one that cannot be served stops nothing."""
+    from .web import site
+
+    try:
+        return await held.enter_async_context(site(session, url))
+    except LoreError as error:
+        session.note(f"No site is served: {error}")
+        return None
 
 
 @command(app)

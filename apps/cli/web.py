@@ -1,14 +1,17 @@
 """`web`, `link` and `token`."""
 
-import logging
+from collections.abc import AsyncGenerator
+from contextlib import asynccontextmanager
 from importlib.util import find_spec
 from typing import Annotated
 
 import anyio
 import typer
 
+from ...bus import logs
 from ...bus.connection import Bus
 from ...client.connecting import reach
+from ...contracts.base import Json
 from ...contracts.errors import MissingExtra, Refused, Unreachable
 from ..web import tokens
 from ..web.address import served_at
@@ -21,27 +24,35 @@ def has_web() -> bool:
     return all(map(find_spec, ("fastapi", "jinja2", "uvicorn")))
 
 
-@command(app)
-async def web(session: Session) -> None:
-    """Serve the site and the HTTP API for a running or outside system, until interrupted."""
+@asynccontextmanager
+async def site(session: Session, url: str) -> AsyncGenerator[Json]:
+    """Serve the system at a NATS URL. Gives the site's address and a link that signs in."""
     if not has_web():
         raise MissingExtra("web", "Serving HTTP")
-    from ..supervisor import until_signalled
     from ..web.server import serving
     from ..web.site import sign_in_link
 
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    home = session.home
+    user = _user(session, session.user)
+    await _check_login(session, url, user)
+    async with serving(session.home, url) as base:
+        yield {"url": base, "user": user, "link": sign_in_link(session.home, base, user)}
+
+
+@command(app)
+async def web(session: Session) -> None:
+    """Serve the site and the HTTP API for a running or outside system, until interrupted."""
+    from ..supervisor import until_signalled
+
+    logs.start(session.home.settings.log_format)
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(until_signalled, tasks.cancel_scope)
-        async with reach(home, session.nats, session.note) as address:
-            user = _user(session, session.user)
-            await _check_login(session, address.url, user)
-            async with serving(home, address.url) as url:
-                link = sign_in_link(home, url, user)
-                text = f"Serving at {url}. Ctrl-C stops it.\nSign in as {user}: {link}"
-                session.show({"url": url, "user": user, "link": link}, text)
-                await anyio.sleep_forever()
+        async with (
+            reach(session.home, session.nats, session.note) as address,
+            site(session, address.url) as served,
+        ):
+            text = "Serving at {url}. Ctrl-C stops it.\nSign in as {user}: {link}"
+            session.show(served, text.format_map(served))
+            await anyio.sleep_forever()
 
 
 @command(app)
