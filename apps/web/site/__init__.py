@@ -6,6 +6,7 @@ from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
 from ..hub import Hub
+from . import health, inbox, knowledge
 from .sessions import sign_in_link
 from .visits import Site, sign_out
 
@@ -17,6 +18,12 @@ def mount(app: FastAPI, hub: Hub, base_url: str) -> None:
     for method, path, endpoint in (
         ("GET", "/sign-in", site.sign_in),
         ("POST", "/sign-out", site.page(sign_out)),
+        ("GET", "/", site.page(inbox.show)),
+        ("GET", "/cases/{case}", site.page(inbox.show)),
+        ("POST", "/cases/{case}", site.page(inbox.decide)),
+        ("GET", "/knowledge", site.page(knowledge.search)),
+        ("GET", "/knowledge/{kb_id}", site.page(knowledge.entry)),
+        ("GET", "/status", site.page(health.show)),
     ):
         app.add_route(path, endpoint, methods=[method], include_in_schema=False)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))

@@ -1,0 +1,35 @@
+"""Health: how far behind each part is, what has come in, and what was refused."""
+
+from datetime import timedelta
+
+from fastapi import Response
+
+from ....bus.settling import survey
+from ....contracts.access import LEDGER
+from . import plots
+from .visits import Visit
+
+SPANS = {"hour": (60, 60), "day": (3600, 24), "month": (86_400, 30)}
+"""The seconds in a bar, and the number of bars."""
+
+
+async def show(visit: Visit) -> Response:
+    bus = await visit.bus()
+    states = await survey(bus)
+    span = visit.given("span") if visit.given("span") in SPANS else "day"
+    activity = plot = None
+    if states[LEDGER] and visit.may(f"{LEDGER}.activity"):
+        period_s, periods = SPANS[span]
+        asked = {"period_s": period_s, "periods": periods, "page": visit.given("page")}
+        activity = await bus.ask(LEDGER, "activity", asked)
+        plot = plots.intake(activity["periods"], timedelta(seconds=period_s))
+    return visit.show(
+        "health.html",
+        connected=bus.nats.is_connected,
+        states=states,
+        activity=activity,
+        plot=plot,
+        span=span,
+        spans=SPANS,
+        page=visit.given("page"),
+    )

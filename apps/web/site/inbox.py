@@ -1,0 +1,136 @@
+"""The inbox: the cases that wait, one of them in full, and the decision on it."""
+
+import re
+from dataclasses import dataclass
+
+from fastapi import Response
+
+from ....bus.connection import Bus
+from ....client.governing import tell
+from ....contracts.access import GATEWAY, KB
+from ....contracts.base import Json
+from ....contracts.entries import Entry
+from ....contracts.errors import Refused, Unreachable
+from ....contracts.policy import Policy
+from ....contracts.text import clip
+from . import comparing, plots
+from .visits import Visit
+
+LISTED = 25
+CASE_ID = "C-[0-9a-f]{8}"
+
+
+@dataclass
+class Opened:
+    candidates: list[Entry]
+    """Of a bundle, one page."""
+    incumbent: Entry | None = None
+    before: Json | None = None
+    """The content that a lone candidate would replace."""
+
+    @property
+    def rows(self) -> list[comparing.Row]:
+        contents = list(map(comparing.content, self.candidates))
+        return comparing.rows([self.before, *contents] if self.before else contents)
+
+
+async def show(visit: Visit, status: int = 200, problem: str = "") -> Response:
+    if not visit.may(f"{GATEWAY}.cases"):
+        return visit.show("no_inbox.html")
+    bus, wanted = await visit.bus(), _case_id(visit)
+    cases = await bus.ask_all(GATEWAY, "cases")
+    cases.sort(key=lambda case: (case["opened_ts"], case["id"]))
+    # The KB must know all that the gateway knew, or its figures could be older than the case.
+    seen = {"min_seq": (await bus.ask(GATEWAY, "status"))["cursor"]}
+
+    async def entries(lookups: list[Json]) -> list[Entry]:
+        return [Entry.model_validate(await bus.ask(KB, "entry", each | seen)) for each in lookups]
+
+    place = next((n for n, case in enumerate(cases) if wanted in (None, case["id"])), None)
+    start = (place or 0) // LISTED * LISTED
+    listed = cases[start : start + LISTED]
+    firsts = await entries([case["candidates"][0] for case in listed])
+    case, opened, skipped = None if place is None else cases[place], None, 0
+    if case:
+        lookups = case["candidates"]
+        if case["kind"] == "bundle":
+            skipped = min(visit.number("from"), len(lookups) - 1)
+            lookups = lookups[skipped : skipped + LISTED]
+        opened = Opened(await entries(lookups))
+        if case["kind"] == "approval":
+            await _find_incumbent(bus, opened)
+    closed, successor = await _closed(visit, bus, wanted) if wanted and not case else ("", None)
+    return visit.show(
+        "inbox.html",
+        status,
+        cases=cases,
+        listed=list(zip(listed, firsts, strict=True)),
+        start=start,
+        case_id=case["id"] if case else wanted,
+        chosen=wanted is not None,
+        case=case,
+        opened=opened,
+        skipped=skipped,
+        closed=closed,
+        successor=successor,
+        problem=problem,
+        page=LISTED,
+        comparing=comparing,
+        plots=plots,
+        settings=Policy.model_fields,
+    )
+
+
+async def decide(visit: Visit) -> Response:
+    """Say what the approver would type in chat. A case's id changes with its candidates and their
+    verdicts, so a page that has gone stale names a case that no longer exists."""
+    if visit.role != "approver":
+        raise Refused(f"a {visit.role} cannot decide a case; ask an approver", "forbidden")
+    case, form = _case_id(visit), visit.form
+    verb, pick, reason = (form.get(name, "") for name in ("verb", "pick", "reason"))
+    if verb not in ("approve", "reject") or not re.fullmatch("[0-9]{0,6}", pick):
+        raise Refused("the form names no decision; open the case again")
+    text = f"{verb} {case} {pick if verb == 'approve' else ''} -- {reason}"
+    try:
+        return visit.go("/", await tell(await visit.site.hub.bus(visit.user), text))
+    except Refused as refusal:
+        return await show(visit, 409, str(refusal).partition(", as in:")[0].partition("; send")[0])
+    except Unreachable as error:
+        unknown = f"{error}. The decision may not be recorded: go back, and send it again"
+        raise Unreachable(unknown) from None
+
+
+def _case_id(visit: Visit) -> str | None:
+    given: str | None = visit.request.path_params.get("case")
+    if given is not None and not re.fullmatch(CASE_ID, given.capitalize()):
+        raise Refused(f"there is no case {clip(given, 40)}", "missing")
+    return given and given.capitalize()
+
+
+async def _find_incumbent(bus: Bus, opened: Opened) -> None:
+    (entry,) = opened.candidates
+    if entry.kb_type == "policy":  # the one that a space starts with is no entry
+        opened.before = await bus.ask(KB, "policy")
+        return
+    found = [await bus.ask(KB, "entry", {"kb_id": entry.kb_id})]
+    if entry.kb_type in ("estimator", "routing_heuristic"):  # one to a slot, whatever its id
+        slot = {"kb_type": entry.kb_type, "metric": entry.payload.get("metric_name"), "limit": 1}
+        found = await bus.ask_all(KB, "query", slot)
+    for other in map(Entry.model_validate, found):
+        if other.status == "active" and (other.kb_id, other.version) != (
+            entry.kb_id,
+            entry.version,
+        ):
+            opened.incumbent, opened.before = other, comparing.content(other)
+
+
+async def _closed(visit: Visit, bus: Bus, case: str) -> tuple[str, str | None]:
+    """What became of a case, and the one that took its place. The gateway tells approvers."""
+    said = f"{case} was decided, or it has changed"
+    try:
+        if visit.role == "approver":
+            await tell(bus, f"why {case}")
+    except Refused as refusal:
+        said = str(refusal)
+    successor = re.search(f"'show ({CASE_ID})'", said)
+    return said.partition("; send")[0], successor and successor[1]

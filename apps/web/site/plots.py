@@ -1,0 +1,216 @@
+"""Plots as plain data, which `figures.html` draws.
+
+Places are percentages of the frame, so a plot fits any width while its text keeps its size.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Literal
+
+from ....contracts.base import Json
+from ....contracts.entries import Entry
+from ....contracts.text import plural
+
+
+@dataclass
+class Axis:
+    title: str
+    low: float
+    high: float
+    ticks: list[tuple[float, str]]
+
+    def at(self, value: float) -> float:
+        return round(100 * (value - self.low) / (self.high - self.low), 2)
+
+
+@dataclass
+class Point:
+    x: float
+    y: float
+    told: str
+    weight: float = 1
+    """From 0 to 1: how much lies behind it, beside the heaviest of its series."""
+
+
+@dataclass
+class Series:
+    name: str
+    style: Literal["ours", "theirs", "part", "others"]
+    points: list[Point]
+    joined: bool = False
+
+
+@dataclass
+class Plot:
+    title: str
+    note: str
+    x: Axis
+    y: Axis
+    series: list[Series] = field(default_factory=list[Series])
+    diagonal: bool = False
+    bars: bool = False
+
+
+def backtest(entry: Entry) -> Json:
+    return (entry.evidence.model_extra or {}).get("backtest") or {}
+
+
+def of_backtest(entry: Entry) -> Plot | None:
+    figures = backtest(entry)
+    if "bins" in figures:
+        return _reliability(figures, entry.payload.get("metric_name") == "p_success")
+    return _success_against_cost(figures) if "candidate" in figures else None
+
+
+def _reliability(figures: Json, chance: bool) -> Plot:
+    ours, theirs = figures["bins"], figures.get("incumbent_bins", [])
+    values = [each[key] for each in ours + theirs for key in ("predicted", "actual")]
+    said = "{:.0%}".format if chance else "{:.3g}".format
+
+    def axis(title: str) -> Axis:
+        return _shares(title) if chance else _round(title, values)
+
+    def points(bins: list[Json]) -> list[Point]:
+        return [
+            Point(
+                each["predicted"],
+                each["actual"],
+                f"predicted {said(each['predicted'])}, saw {said(each['actual'])} "
+                f"in {plural(each['count'], 'attempt')}",
+                each["count"] / max(other["count"] for other in ours + theirs),
+            )
+            for each in bins
+        ]
+
+    return Plot(
+        "Reliability",
+        "An honest estimator lies on the diagonal, and a useful one spreads along it. "
+        "A larger mark stands for more attempts.",
+        axis("Predicted success" if chance else "Predicted"),
+        axis("Observed success" if chance else "Observed"),
+        [
+            Series("Incumbent", "theirs", points(theirs), joined=True),
+            Series("This estimator", "ours", points(ours), joined=True),
+        ],
+        diagonal=True,
+    )
+
+
+def _success_against_cost(figures: Json) -> Plot:
+    def point(cost: float, solved: float, weight: float = 1) -> Point:
+        return Point(cost, solved, f"solves {solved:.1%} at {cost:.3g} a task", weight)
+
+    def side(key: str) -> list[Point]:
+        return [point(figures[key]["cost"], figures[key]["solved"])]
+
+    series = [
+        Series("Single models", "others", [point(*each, 0) for each in figures.get("alone", [])]),
+        Series("Its first choice alone", "part", side("first_choice")),
+        Series("Incumbent", "theirs", side("incumbent")),
+        Series("This heuristic", "ours", side("candidate")),
+    ]
+    costs = [each.x for one in series for each in one.points]
+    note = "Higher and further left is better. Each is replayed on results that were observed."
+    return Plot(
+        "Success against cost", note, _round("Cost a task", costs), _shares("Solved"), series
+    )
+
+
+def over_time(entry: Entry, periods: list[Json]) -> Plot | None:
+    if not periods:
+        return None
+    first = periods[0]
+    length = datetime.fromisoformat(first["end"]) - datetime.fromisoformat(first["start"])
+    labels = _dates([period["start"] for period in periods], length)
+
+    def points(tried: list[int], hits: list[int]) -> list[Point]:
+        return [
+            Point(
+                n, some / of, f"{labels[n]}: {some:,} of {of:,} ({some / of:.0%})", of / max(tried)
+            )
+            for n, (some, of) in enumerate(zip(hits, tried, strict=True))
+            if of
+        ]
+
+    def column(side: str, key: str) -> list[int]:
+        return [period[side][key] for period in periods]
+
+    if entry.kb_type == "failure_mode" and not entry.avoid:
+        title, share = "Failures over time", "Share of the scope's attempts"
+        tried = column("scope", "attempts")
+        failed = [n - won for n, won in zip(tried, column("scope", "successes"), strict=True)]
+        theirs = Series("Any but a success", "theirs", points(tried, failed), joined=True)
+        ours = Series("This failure", "ours", points(tried, column("entry", "attempts")), True)
+    else:
+        title, share = "Success over time", "Attempts that succeeded"
+        scope, own = (
+            points(column(side, "attempts"), column(side, "successes"))
+            for side in ("scope", "entry")
+        )
+        theirs = Series("Its whole scope", "theirs", scope, joined=True)
+        ours = Series("This entry", "ours", own, joined=True)
+    note = (
+        f"Each mark is {_length(length)}, and a larger one has more attempts. Periods with none "
+        "are left out. Every attempt counts here, where a gate counts each intent once."
+    )
+    return Plot(title, note, _periods(labels), _shares(share), [theirs, ours])
+
+
+def intake(periods: list[Json], length: timedelta) -> Plot:
+    labels = _dates([period["start"] for period in periods], length)
+    counts: list[int] = [period["events"] for period in periods]
+    points = [
+        Point(n, count, f"{labels[n]}: {plural(count, 'event')}")
+        for n, count in enumerate(counts)
+        if count
+    ]
+    note = (
+        f"{plural(sum(counts), 'event')} in all: what users sent, and what the agents made of it. "
+        f"Each bar is {_length(length)}."
+    )
+    y = _round("Events written", [4, *counts])
+    return Plot("Intake", note, _periods(labels), y, [Series("Events", "ours", points)], bars=True)
+
+
+def _shares(title: str) -> Axis:
+    return Axis(title, 0, 1, [(n / 4, f"{n / 4:.0%}") for n in range(5)])
+
+
+def _round(title: str, values: Sequence[float]) -> Axis:
+    """An axis that takes in zero and every value, with ticks at round numbers."""
+    low, high = min(0, *values), max(0, *values)
+    rough = max((high - low) / 4, 1e-12) if high > low else 0.25
+    unit = 10 ** math.floor(math.log10(rough))
+    step = next(unit * times for times in (1, 2, 5, 10) if unit * times >= rough)
+    first = math.floor(low / step)
+    marks = [n * step for n in range(first, max(math.ceil(high / step), first + 1) + 1)]
+    return Axis(title, marks[0], marks[-1], [(mark, _short(mark)) for mark in marks])
+
+
+def _short(value: float) -> str:
+    for size, suffix in ((1e6, "M"), (1e3, "k")):
+        if size <= abs(value) < size * 1000:
+            return f"{value / size:.3g}{suffix}"
+    return f"{value:.3g}"
+
+
+def _periods(labels: list[str]) -> Axis:
+    """At most three labels, which fit a phone."""
+    count = len(labels)
+    marked = range(count) if count <= 3 else (count // 8, count // 2, count - 1 - count // 8)
+    return Axis("Time (UTC)", -0.5, count - 0.5, [(n, labels[n]) for n in marked])
+
+
+def _dates(starts: list[str], length: timedelta) -> list[str]:
+    moments = [datetime.fromisoformat(start) for start in starts]
+    ending = "%Y" if length >= timedelta(days=1) else "%H:%M"
+    return [f"{moment.day} {moment:%b} {moment:{ending}}" for moment in moments]
+
+
+def _length(length: timedelta) -> str:
+    minutes = int(length.total_seconds() // 60)
+    if minutes >= 1440:
+        return plural(minutes // 1440, "day")
+    return plural(minutes // 60, "hour") if minutes >= 60 else plural(minutes, "minute")

@@ -1,0 +1,69 @@
+// Keeps a page current. It fetches itself again, and replaces the parts marked `data-live` whose
+// markup changed. Forms lie outside those parts, so typing is never disturbed.
+//
+// It polls, since a browser allows a site only six connections, and a stream would hold one a tab.
+
+const EVERY_MS = 1500;
+const source = document.querySelector("main").dataset.refresh;
+const offline = document.getElementById("offline");
+const parts = (page) => [...page.querySelectorAll("[data-live]")];
+const served = new Map(parts(document).map((part) => [part.id, part.outerHTML]));
+
+function replace(old, fresh) {
+  const focused = old.contains(document.activeElement) && document.activeElement;
+  const scrolled = (part) => [part, ...part.querySelectorAll(".long, .wide")];
+  const places = scrolled(old).map((each) => [each.scrollLeft, each.scrollTop]);
+  const kept = [...old.querySelectorAll("details[id][open], input[id]:checked")];
+  served.set(fresh.id, fresh.outerHTML);
+  old.replaceWith(fresh);
+  for (const { id, open } of kept) {
+    document.getElementById(id)?.toggleAttribute(open ? "open" : "checked", true);
+  }
+  scrolled(fresh).forEach((each, n) => places[n] && each.scrollTo(...places[n]));
+  if (focused) twin(focused, old, fresh)?.focus({ preventScroll: true });
+  if (fresh.dataset.spoken !== old.dataset.spoken) {
+    document.getElementById("spoken").textContent = fresh.dataset.spoken ?? "";
+  }
+}
+
+function twin(element, old, fresh) {
+  if (element.id) return document.getElementById(element.id);
+  const alike = (part) => [...part.querySelectorAll(element.localName)];
+  return alike(fresh)[alike(old).indexOf(element)];
+}
+
+async function refresh() {
+  const address = source === "reload" ? location.href : source;
+  const reply = await fetch(address, { headers: { "X-Refresh": "1" } });
+  const page = new DOMParser().parseFromString(await reply.text(), "text/html");
+  if (!reply.ok) return source === "reload" ? "" : (page.getElementById("trouble")?.textContent ?? "lorebus is stopping.");
+  if (source === "reload" || parts(page).some(({ id }) => !served.has(id))) {
+    if (!document.getElementById("reason")?.value) location.replace(address);
+    return "";
+  }
+  document.title = page.title;
+  for (const fresh of parts(page)) {
+    if (served.get(fresh.id) !== fresh.outerHTML) replace(document.getElementById(fresh.id), fresh);
+  }
+  document.dispatchEvent(new Event("refreshed"));
+  return "";
+}
+
+async function keepUp() {
+  const trouble = await refresh().catch(() => "The server does not answer; start it with: lorebus up");
+  const text = trouble && `This page is no longer up to date. ${trouble}`;
+  if (offline.textContent !== text) offline.textContent = text;
+  offline.hidden = !trouble;
+  await pause();
+  keepUp();
+}
+
+// A hidden tab asks rarely, which is enough for the count in its title.
+function pause() {
+  return new Promise((resolve) => {
+    document.onvisibilitychange = resolve;
+    setTimeout(resolve, document.hidden ? 20 * EVERY_MS : EVERY_MS);
+  });
+}
+
+if (source) pause().then(keepUp);
