@@ -97,6 +97,10 @@ class Writer:
     def write(self, atoms: Sequence[HeldAtom]) -> None:
         """Append the atoms that are new. The caller keeps other writers out."""
         with self._path.open("a+b") as file:
+            file.seek(0)
+            if len(head := file.read(4)) < 4 and 0 in head:
+                # Four bytes tell the encoding, so ours must not be among them.
+                file.write(b"\n" * (4 - len(head)))
             reader = Reader(file)
             if self._ending(file) != self._left:  # rotated, emptied or edited
                 self._seen, self._mark = set(), Mark()
