@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import re
 from typing import Any, TypeVar
 
+import orjson
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails, from_json
 
@@ -41,10 +43,24 @@ class Strict(Model):
 _ENCODER = json.JSONEncoder(
     sort_keys=True, separators=(",", ":"), ensure_ascii=False, allow_nan=False
 )
+_PLAIN = orjson.OPT_SORT_KEYS | orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_DATETIME
+_DIGITS_ALIKE = bytes.maketrans(b"123456789+-]}", b"00000000000,,")
+_EXPONENT = re.compile(rb"0e0+,")
 
 
 def canonical(value: object) -> bytes:
-    """The one spelling of a JSON value, so that equal values hash alike."""
+    """The one spelling of a JSON value, so that equal values hash alike: the standard library's.
+
+    orjson is several times quicker, and writes the same but for the smallest and largest floats,
+    and NaN as null. What may hold one of those, or what orjson cannot write, goes the slow way.
+    """
+    try:
+        text = orjson.dumps(value, option=_PLAIN)
+        shapes = text.translate(_DIGITS_ALIKE) + b","
+        if not (b"null" in text or b"0.0000" in text or _EXPONENT.search(shapes)):
+            return text
+    except TypeError:
+        pass
     return _ENCODER.encode(value).encode(errors="replace")
 
 

@@ -34,8 +34,13 @@ def _year_first(text: str) -> str:
 
 
 def _read_time(text: str) -> datetime:
-    with suppress(ValueError):
+    try:
         return datetime.fromisoformat(text)
+    except ValueError:
+        return _read_other_time(text)
+
+
+def _read_other_time(text: str) -> datetime:
     if re.fullmatch(r"\d{9,13}(\.\d+)?", text):
         seconds = float(text)
         return datetime.fromtimestamp(seconds / 1000 if seconds > 1e11 else seconds, UTC)

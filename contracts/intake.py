@@ -13,7 +13,8 @@ from .errors import Refused
 from .messages import Limits
 from .text import clip
 
-_SUSPECT = re.compile(rb"\\u0000|\d[eE]\+?\d{3}")
+_SHAPES = bytes.maketrans(b"123456789E", b"000000000e")
+_HUGE = re.compile(rb"0e\+?000")
 _HALF_PAIR = re.compile("[\ud800-\udfff]")
 
 
@@ -46,7 +47,8 @@ def decode(line: bytes, limits: Limits) -> Json:
     if not isinstance(record, dict):
         raise Refused(f"a record is a JSON object, not {clip(repr(record), 40)}", "not_object")
     # Walking every record would cost more than parsing it, and these tests miss nothing.
-    if line.count(b"{") + line.count(b"[") > limits.depth or _SUSPECT.search(line):
+    maybe_deep = line.count(b"{") + line.count(b"[") > limits.depth
+    if maybe_deep or b"\\u0000" in line or _HUGE.search(line.translate(_SHAPES)):
         _inspect(cast(Json, record), (), limits)
     return cast(Json, record)
 

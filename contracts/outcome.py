@@ -21,7 +21,7 @@ Status = Literal["success", "failure", "neutral"]
 
 def _or_just(field: str) -> BeforeValidator:
     """Let a bare string stand for an object that has only this field."""
-    return BeforeValidator(lambda value: {field: value} if isinstance(value, str | int) else value)
+    return BeforeValidator(lambda value: {field: value} if isinstance(value, (str, int)) else value)
 
 
 class Tactic(Record):

@@ -6,8 +6,11 @@ neighbours go on.
 """
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
+from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import lru_cache
+from itertools import groupby
 
 from ...bus.stream import Delivery
 from ...contracts import intake
@@ -18,18 +21,34 @@ from ...contracts.errors import Refused
 from ...contracts.messages import Limits
 from ...contracts.policy import Policy
 from ...contracts.text import clip
-from .chain import Chain
+from .chain import Chain, Row
 from .drafts import DRAFTS, Draft
 
 KEPT_BYTES = 16_384
 """How much of a rejected line is kept."""
 
 
+@dataclass(slots=True)
+class Arrival:
+    """A message with each of its records drafted, which takes nothing from the chain."""
+
+    message: Delivery
+    kind: str
+    sender: str
+    records: list[tuple[int, bytes, Draft | Refused]]
+
+
+@lru_cache(maxsize=1024)
+def _kind_and_sender(subject: str) -> tuple[str, str]:
+    *kinds, sender = subject.split(".")[3:]
+    return clip(".".join(kinds), 60), clip(sender, 60)
+
+
 class Admission:
     def __init__(self, chain: Chain) -> None:
         self._chain = chain
         self.inputs = 0
-        """How many messages users have sent or asked for, as against those that agents derive."""
+        """The latest message that a user sent or asked for, as against one that agents derive."""
         self.seen = Counter[tuple[str, str, str]]()
         """Records since it started: by kind, fate, and a refusal's code or a verdict's result."""
         self._recall()
@@ -59,30 +78,60 @@ class Admission:
         seen = self.seen.copy()
         try:
             with self._chain.appending():
-                receipts = [(epoch, *self._admit(message)) for message in messages]
-                sql = "INSERT INTO receipts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
-                self._chain.db.executemany(sql, receipts)
+                receipts: list[Row] = []
+                # A genesis sets the limits by which the records after it are drafted.
+                for _, run in groupby(messages, lambda each: ".in.genesis." in each.subject):
+                    arrivals = [self._read(message) for message in run]
+                    self._look_up(arrivals)
+                    receipts += [(epoch, *self._admit(arrival)) for arrival in arrivals]
+                self._chain.insert("receipts", receipts)
         except BaseException:
             self.seen = seen
             self._recall()
             raise
         return any(receipt[-1] for receipt in receipts)
 
-    def _admit(self, message: Delivery) -> tuple[object, ...]:
-        *kinds, sender = message.subject.split(".")[3:]
-        kind, sender = clip(".".join(kinds), 60), clip(sender, 60)
+    def _read(self, message: Delivery) -> Arrival:
+        kind, sender = _kind_and_sender(message.subject)
+        lines = intake.split(message.body)
+        records = [(number, line, self._draft(kind, sender, line)) for number, line in lines]
+        return Arrival(message, kind, sender, records)
+
+    def _draft(self, kind: str, sender: str, line: bytes) -> Draft | Refused:
+        if kind not in DRAFTS:
+            cure = "publish to ….in.outcome.NAME"
+            return Refused(f"{kind!r} is no kind of record; {cure}", "bad_kind")
+        try:
+            return DRAFTS[kind](intake.decode(line, self._limits), sender)
+        except Refused as refusal:
+            return Refused(str(refusal), refusal.code)  # without the frames that it holds
+
+    def _look_up(self, arrivals: list[Arrival]) -> None:
+        names = defaultdict[tuple[str, str], list[str]](list)
+        for arrival in arrivals:
+            for _, _, draft in arrival.records:
+                if isinstance(draft, Draft) and draft.id:
+                    names[draft.kind, arrival.sender].append(draft.id)
+        for (kind, sender), its_names in names.items():
+            self._chain.look_up(its_names, kind, sender)
+
+    def _admit(self, arrival: Arrival) -> Row:
+        message, kind, sender = arrival.message, arrival.kind, arrival.sender
         ts = message.ts.isoformat(timespec="microseconds").replace("+00:00", "Z")
         accepted, duplicates, scrub = 0, 0, False
         rejected: list[tuple[int, int]] = []
-        self.inputs += sender not in PARTS or kind in ("route", "decision")
-        for number, line in intake.split(message.body):
-            draft, trace = None, message.trace_of(number)
+        if sender not in PARTS or kind in ("route", "decision"):
+            self.inputs = message.seq
+        for number, line, draft in arrival.records:
+            trace = message.trace_of(number)
             try:
                 self._check_right(kind, sender)
-                draft = DRAFTS[kind](intake.decode(line, self._limits), sender)
+                if isinstance(draft, Refused):
+                    raise draft
                 if self._is_new(draft, sender, message.ts):
                     self._chain.append(draft, sender, ts, trace)
-                    self._note(draft.kind, draft.facts or {})
+                    if draft.facts:
+                        self._note(draft.kind, draft.facts)
                     accepted, scrub = accepted + 1, scrub or kind == "erasure"
                     result = (draft.facts or {})["result"] if kind == "verdict" else ""
                     self.seen[kind, "accepted", result] += 1
@@ -96,18 +145,19 @@ class Admission:
                 rejected.append((number, seq))
                 scrub |= refusal.code == "erased"
                 self.seen[kind if kind in DRAFTS else "other", "refused", refusal.code] += 1
-        counts = (self._chain.head, accepted, duplicates, json.dumps(rejected))
+        counts = (
+            self._chain.head,
+            accepted,
+            duplicates,
+            json.dumps(rejected) if rejected else "[]",
+        )
         return message.seq, ts, sender, *counts, scrub
 
     def _check_right(self, kind: str, sender: str) -> None:
         """The server's permissions say the same. This holds on one that is set up loosely."""
-        if kind not in DRAFTS:
-            raise Refused(
-                f"{kind!r} is no kind of record; publish to ….in.outcome.NAME", "bad_kind"
-            )
         user = self._users.get(sender)
         role = sender if sender in PARTS else (user.role or "reader") if user else "publisher"
-        if kind not in SENDS[role]:
+        if kind not in SENDS[role] and kind in DRAFTS:
             raise Refused(f"{sender} may not publish a {kind}; ask an approver", "forbidden")
 
     def _is_new(self, draft: Draft, sender: str, ts: datetime) -> bool:
@@ -187,10 +237,10 @@ class Admission:
         return (kind == "atom" and self._chain.first_sighting(sighted(name))) or seq
 
     def _rejection(
-        self, kind: str, sender: str, line: bytes, refusal: Refused, draft: Draft | None
+        self, kind: str, sender: str, line: bytes, refusal: Refused, draft: Draft | Refused
     ) -> Draft:
         payload, quotes = {"reason": str(refusal)}, list[int]()
-        if refusal.code == "id_reused" and draft and draft.id:
+        if refusal.code == "id_reused" and isinstance(draft, Draft) and draft.id:
             # It is most likely a variant of the first record, so it goes when that is erased.
             first = self._chain.find(draft.id, draft.kind, sender)
             quotes = [first.seq] if first else []

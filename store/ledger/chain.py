@@ -1,8 +1,12 @@
-"""The ledger's file: appending to the chain, and the look-ups that admission needs."""
+"""The ledger's file: appending to the chain, and the look-ups that admission needs.
+
+Rows go in and come out in bulk. At every step of a statement Python lets go of its interpreter
+lock, and with other parts in the process, getting that back costs far more than the step.
+"""
 
 import json
 import sqlite3
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -16,6 +20,16 @@ from ...contracts.events import EVENT_FORMAT, NO_HASH, link
 from .drafts import Draft
 
 LEDGER_FORMAT = 1
+ROWS_AT_ONCE = 100
+
+Row = tuple[object, ...]
+
+_LOOK_UP = """
+SELECT json_group_object(events.id, json_array(seq, through, fingerprint))
+FROM json_each(?1) AS wanted CROSS JOIN events ON seq = (
+    SELECT seq FROM events WHERE id = wanted.value AND kind = ?2 AND sender = ?3
+    ORDER BY through DESC LIMIT 1)
+"""
 
 
 @dataclass
@@ -28,7 +42,7 @@ class Place:
     ts: datetime | None
 
 
-@dataclass
+@dataclass(slots=True)
 class Stored:
     seq: int
     through: int
@@ -49,9 +63,10 @@ class Chain:
             self._read_head()
         except sqlite3.DatabaseError as error:
             raise Refused(f"{path} cannot be opened ({error}); restore it from a copy") from None
-        self._events: list[tuple[object, ...]] = []
-        self._payloads: list[tuple[int, str]] = []
-        self._unwritten: dict[tuple[str, str, str], Stored] = {}
+        self._events: list[Row] = []
+        self._payloads: list[Row] = []
+        self._known: dict[tuple[str, str, str], Stored | None] = {}
+        """What this transaction has looked up or appended, by id, kind and sender."""
 
     def _read_head(self) -> None:
         last = self.db.execute("SELECT seq, hash FROM events ORDER BY seq DESC LIMIT 1").fetchone()
@@ -60,13 +75,13 @@ class Chain:
 
     @contextmanager
     def appending(self) -> Generator[None]:
-        self._events, self._payloads, self._unwritten = [], [], {}
         try:
             with transaction(self.db):
                 self._read_head()
                 yield
                 self._write()
         finally:
+            self._events, self._payloads, self._known = [], [], {}
             self._read_head()
 
     def append(self, draft: Draft, sender: str, ts: str, traceparent: str | None) -> int:
@@ -83,29 +98,40 @@ class Chain:
         lookup = (draft.kind, sender, name, draft.through, draft.fingerprint)
         self._events.append((seq, header.decode(), self._hash, traceparent, *lookup))
         self._payloads.append((seq, draft.payload.decode()))
-        self._unwritten[name, draft.kind, sender] = Stored(seq, draft.through, draft.fingerprint)
+        self._known[name, draft.kind, sender] = Stored(seq, draft.through, draft.fingerprint)
         return seq
 
     def _write(self) -> None:
-        self.db.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", self._events)
-        self.db.executemany("INSERT INTO payloads VALUES (?, ?)", self._payloads)
-        self._events, self._payloads, self._unwritten = [], [], {}
+        self.insert("events", self._events)
+        self.insert("payloads", self._payloads)
+        self._events, self._payloads = [], []
+
+    def insert(self, table: str, rows: Sequence[Row]) -> None:
+        for start in range(0, len(rows), ROWS_AT_ONCE):
+            some = rows[start : start + ROWS_AT_ONCE]
+            places = ",".join([f"({','.join('?' * len(some[0]))})"] * len(some))
+            # A fault ends the whole transaction, and OR FAIL spares the statement its own journal.
+            sql = f"INSERT OR FAIL INTO {table} VALUES {places}"
+            self.db.execute(sql, [value for row in some for value in row])
 
     def query(self, sql: str, *parameters: object) -> sqlite3.Cursor:
         """A look-up that also sees what this transaction has appended."""
         self._write()
         return self.db.execute(sql, parameters)
 
+    def look_up(self, names: list[str], kind: str, sender: str) -> None:
+        """Get ready for a `find` of each of these."""
+        (found,) = self.query(_LOOK_UP, canonical(names).decode(), kind, sender).fetchone()
+        self._known |= {(name, kind, sender): None for name in names}
+        self._known |= {
+            (name, kind, sender): Stored(*row) for name, row in json.loads(found).items()
+        }
+
     def find(self, name: str, kind: str, sender: str) -> Stored | None:
         """The event with this identity, or of several the one with the highest `through`."""
-        if unwritten := self._unwritten.get((name, kind, sender)):
-            return unwritten
-        row = self.db.execute(
-            "SELECT seq, through, fingerprint FROM events WHERE id = ? AND kind = ? AND sender = ? "
-            "ORDER BY through DESC LIMIT 1",
-            (name, kind, sender),
-        ).fetchone()
-        return row and Stored(*row)
+        if (name, kind, sender) not in self._known:
+            self.look_up([name], kind, sender)
+        return self._known[name, kind, sender]
 
     def first_sighting(self, atom: str) -> int | None:
         """The first event of an atom. Its later sources quote that, so any one of them tells."""

@@ -26,7 +26,7 @@ from ...contracts.sql_artifacts.observation import ScannerObservation
 from ...contracts.sql_outcome import read_outcome
 
 
-@dataclass
+@dataclass(slots=True)
 class Draft:
     kind: str
     payload: bytes
