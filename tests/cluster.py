@@ -5,6 +5,7 @@ Commands run as for a `System`, from the cluster folder, which is the first appr
 
 import json
 import random
+import shutil
 import signal
 import socket
 from contextlib import ExitStack, suppress
@@ -16,9 +17,11 @@ from lorebus.bus.cluster.folder import HOMES, Folder
 from lorebus.bus.cluster.nodes import node_command
 from lorebus.bus.connection import Bus
 from lorebus.bus.home import Home
-from lorebus.contracts.access import LEDGER, PARTS, STREAM
+from lorebus.contracts.access import CURATOR, GATEWAY, LEDGER, PARTS, STREAM
 
 NODES = ("nats-1", "nats-2", "nats-3")
+SPARES = (LEDGER, CURATOR, GATEWAY)
+"""Each has one more home, PART-spare."""
 
 
 class Cluster(System):
@@ -28,21 +31,15 @@ class Cluster(System):
         ports = free_ports(6)
         nodes = [f"--node=127.0.0.1:{ports.pop()}:{ports.pop()}" for _ in NODES]
         self.url = self.json("cluster", "init", self.home, "--approver", "ada", *nodes)["url"]
-        for name in HOMES:
+        for part in SPARES:
+            shutil.copytree(self.files.home(part), self.files.home(f"{part}-spare"))
+        for name in (*HOMES, *(f"{part}-spare" for part in SPARES)):
             self.set(name, embedding_model="none", replica=name)
 
     def set(self, name, **settings):
-        with (self.files.home(name) / "lorebus.toml").open("a") as file:
+        """Add settings to a part's home, or with None to the operator's."""
+        with ((self.files.home(name) if name else self.home) / "lorebus.toml").open("a") as file:
             file.writelines(f"{key} = {value!r}\n" for key, value in settings.items())
-
-    def spare(self, part):
-        """Make a home for one more of a part, as an operator would, and return its name."""
-        name, source = f"{part}-spare", self.files.home(part)
-        for file in (source / "lorebus.toml", source / "ca.pem", *source.glob("creds/*")):
-            copy = self.files.home(name) / file.relative_to(source)
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            copy.write_text(file.read_text().replace(f"replica = {part!r}", f"replica = {name!r}"))
-        return name
 
     def start(self, names=(*NODES, *PARTS)):
         """Start nodes, then parts by the names of their homes, and wait until all are ready."""
@@ -56,7 +53,13 @@ class Cluster(System):
     def launch(self, name):
         if name in NODES:
             folder = self.files.node(NODES.index(name))
-            argv = ["sh", "-c", 'cd "$0" && exec "$@"', str(folder), *node_command(folder, print)]
+            argv = [
+                "sh",
+                "-c",
+                'cd "$0" && exec "$@"',
+                str(folder),
+                *node_command(folder, lambda _: None),
+            ]
         else:
             part = HOMES.get(name) or name.removesuffix("-spare")
             argv = [*LOREBUS, "--home", str(self.files.home(name)), "run", part]

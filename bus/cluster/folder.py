@@ -22,6 +22,8 @@ from .nodes import LOOPBACK, check_host, parse_nodes, secrets_config
 
 HOMES = {part: part for part in PARTS} | {f"{part}-2": part for part in (LEDGER, KB)}
 """The homes that are written, and the part that each runs."""
+WEB = "web"
+"""A home with no login of its own: it acts under those of the users whose files are put there."""
 
 
 class Folder:
@@ -62,7 +64,8 @@ class Folder:
             self._certify(keys, trusted, signer)
             for index, node in enumerate(keys.nodes):
                 _write(self.node(index) / "nats.conf", node.config(self.node(index).name))
-            for home in (self.path, *map(self.home, HOMES)):
+            (self.home(WEB) / "creds").mkdir(mode=0o700, parents=True, exist_ok=True)
+            for home in (self.path, *map(self.home, (*HOMES, WEB))):
                 _write(home / "ca.pem", self.ca.read_text())
                 _set(home / "lorebus.toml", nats=keys.url, approver=keys.approver)
             self._save(keys)
