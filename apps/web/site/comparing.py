@@ -4,18 +4,22 @@ import json
 import re
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from functools import reduce
 from itertools import groupby
 from typing import cast
 
 from ....contracts.base import Json
 from ....contracts.entries import Entry
+from ....contracts.policy import Policy
 
 FINEST = 1500
 """The most pieces that are aligned. Aligning takes quadratic time, so longer texts go by lines."""
+ALIKE = 0.3
+"""Texts that share less than this share of the shorter one are marked whole."""
 
 Cell = list[tuple[str, bool]]
-"""Stretches of a text, each with whether some other entry lacks it."""
+"""Stretches of a text, each with whether it is marked."""
+
+_PIECE = re.compile(r"-?\d+\.\d+|\w+|\s+|.")
 
 
 @dataclass
@@ -23,24 +27,24 @@ class Row:
     field: str
     cells: list[Cell]
     differs: bool
-
-    @property
-    def verbatim(self) -> bool:
-        """Whether it is code, or a structure whose indentation matters."""
-        coded = ("code", "usage_example", "implementation", "rules", "model_tiers")
-        return self.field in coded or self.field.endswith("_sql")
-
-    @property
-    def long(self) -> bool:
-        texts = ("".join(text for text, _ in cell) for cell in self.cells)
-        return any(len(text) > 900 or text.count("\n") > 14 for text in texts)
+    verbatim: bool
+    """Whether its indentation matters."""
+    long: bool
 
 
 def content(entry: Entry) -> Json:
     """What a decision is about. The fields of a policy or an artifact are rows of their own."""
     fields = entry.content
-    fields = fields.get("policy") or fields.get("artifact") or fields
-    return fields | ({"tagged core": True} if "core" in map(str.lower, entry.tags) else {})
+    if "policy" in fields:  # one that leaves a threshold out sets it to its default
+        return Policy.model_validate(fields["policy"]).dump()
+    core = {"tagged core": True} if "core" in map(str.lower, entry.tags) else {}
+    return fields.get("artifact", fields) | core
+
+
+def notes(entry: Entry) -> Json:
+    """What goes live beside the content. A backtest's figures are left to its plot."""
+    told = {*entry.content, "model_written", "calibration_comparison"}
+    return {field: value for field, value in entry.payload.items() if field not in told}
 
 
 def rows(contents: list[Json]) -> list[Row]:
@@ -48,54 +52,57 @@ def rows(contents: list[Json]) -> list[Row]:
     for field in dict.fromkeys(field for each in contents for field in each):
         values = [each.get(field) for each in contents]
         texts = [written(value) for value in values]
-        differs = values.count(values[0]) < len(values)
-        cells = _marked(texts) if differs else [[(text, False)] if text else [] for text in texts]
-        if any(cells):
-            found.append(Row(field, cells, differs))
+        if any(texts):
+            differs = values.count(values[0]) < len(values)
+            cells = [_marked(text, texts) if differs else [(text, False)] for text in texts]
+            coded = field in ("code", "usage_example") or field.endswith("_sql")
+            verbatim = coded or any("\n  " in text for text in texts)
+            long = any(len(text) > 900 or text.count("\n") > 14 for text in texts)
+            found.append(Row(field, cells, differs, verbatim, long))
     return found
 
 
 def written(value: object) -> str:
     """A JSON value in full, as indented lines without the brackets."""
     if isinstance(value, dict):
-        lines: list[str] = []
-        for key, each in cast(Json, value).items():
-            text = written(each)
-            nested = "\n" in text or (isinstance(each, dict) and text)
-            text = text if nested or not isinstance(each, list) else text.removeprefix("• ")
-            lines.append(f"{key}:\n  {_indented(text)}" if nested else f"{key}: {text}")
-        return "\n".join(lines)
+        return "\n".join(_member(key, each) for key, each in cast(Json, value).items())
     if isinstance(value, list):
         return "\n".join(f"• {_indented(written(each))}" for each in cast(list[object], value))
     return value if isinstance(value, str) else "" if value is None else json.dumps(value)
+
+
+def _member(key: str, value: object) -> str:
+    text = written(value)
+    if "\n" in text or (text and isinstance(value, dict)):
+        return f"{key}:\n  {_indented(text)}"
+    return f"{key}: {text.removeprefix('• ') if isinstance(value, list) else text}"
 
 
 def _indented(text: str) -> str:
     return text.replace("\n", "\n  ")
 
 
-def _marked(texts: list[str]) -> list[Cell]:
-    pieces = [re.findall(r"-?\d+\.\d+|\w+|\s+|.", text) for text in texts]
-    if max(map(len, pieces)) > FINEST:
-        pieces = [text.splitlines(keepends=True) for text in texts]
-    common = reduce(lambda shared, each: [shared[n] for n in _shared(shared, each)], pieces)
-    return [_cell(each, set(_shared(each, common))) for each in pieces]
-
-
-def _shared(ours: list[str], theirs: list[str]) -> list[int]:
-    """The places of our pieces that they have too."""
+def _marked(text: str, texts: list[str]) -> Cell:
+    """Mark what sets a text apart from the most similar of the others."""
+    if not text:
+        return []
+    words = set(text.split())
+    others = [other for other in texts if other != text]
+    nearest = max(others, key=lambda other: len(words & set(other.split())), default="")
+    ours, theirs = _PIECE.findall(text), _PIECE.findall(nearest)
     if max(len(ours), len(theirs)) > FINEST:
-        held = set(theirs)
-        return [n for n, piece in enumerate(ours) if piece in held]
-    blocks = SequenceMatcher(None, ours, theirs).get_matching_blocks()
-    return [n for start, _, size in blocks for n in range(start, start + size)]
+        ours, held = text.splitlines(keepends=True), set(nearest.splitlines(keepends=True))
+        shared = {n for n, line in enumerate(ours) if line in held}
+    else:
+        blocks = SequenceMatcher(None, ours, theirs).get_matching_blocks()
+        shared = {n for start, _, size in blocks for n in range(start, start + size)}
+    if sum(len(ours[n].strip()) for n in shared) <= ALIKE * min(len(text), len(nearest)):
+        return [(text, True)]
 
-
-def _cell(pieces: list[str], shared: set[int]) -> Cell:
     def marked(n: int) -> bool:
         # A space that happens to match does not split a phrase.
-        between = pieces[n] == " " and 0 < n < len(pieces) - 1 and not shared & {n - 1, n + 1}
+        between = ours[n] == " " and 0 < n < len(ours) - 1 and not shared & {n - 1, n + 1}
         return n not in shared or between
 
-    runs = groupby(range(len(pieces)), marked)
-    return [("".join(pieces[n] for n in run), differs) for differs, run in runs]
+    runs = groupby(range(len(ours)), marked)
+    return [("".join(ours[n] for n in run), differs) for differs, run in runs]

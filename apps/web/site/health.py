@@ -6,6 +6,7 @@ from fastapi import Response
 
 from ....bus.settling import survey
 from ....contracts.access import LEDGER
+from ....contracts.base import Json
 from . import plots
 from .visits import Visit
 
@@ -18,17 +19,20 @@ async def show(visit: Visit) -> Response:
     states = await survey(bus)
     span = visit.given("span") if visit.given("span") in SPANS else "day"
     activity = plot = None
+    replicas: list[Json] = []
     if states[LEDGER] and visit.may(f"{LEDGER}.activity"):
         period_s, periods = SPANS[span]
         asked = {"period_s": period_s, "periods": periods, "page": visit.given("page")}
         activity = await bus.ask(LEDGER, "activity", asked)
         plot = plots.intake(activity["periods"], timedelta(seconds=period_s))
+        replicas = await bus.ask_all(LEDGER, "replicas")
     return visit.show(
         "health.html",
         connected=bus.nats.is_connected,
         states=states,
         activity=activity,
         plot=plot,
+        replicas=replicas,
         span=span,
         spans=SPANS,
         page=visit.given("page"),

@@ -33,6 +33,12 @@ class Opened:
         contents = list(map(comparing.content, self.candidates))
         return comparing.rows([self.before, *contents] if self.before else contents)
 
+    @property
+    def notes(self) -> list[comparing.Row]:
+        entries = [self.incumbent, *self.candidates] if self.incumbent else self.candidates
+        notes = [comparing.notes(each) | {"tags": ", ".join(each.tags)} for each in entries]
+        return comparing.rows(notes)
+
 
 async def show(visit: Visit, status: int = 200, problem: str = "") -> Response:
     if not visit.may(f"{GATEWAY}.cases"):

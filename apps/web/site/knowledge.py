@@ -102,13 +102,11 @@ async def entry(visit: Visit) -> Response:
     except Unreachable as error:
         lacking = str(error)
     own = comparing.content(shown)
-    # The fields of substance have their own table, and a backtest has its plot.
-    told = {*shown.content, "model_written", "calibration_comparison"}
     return visit.show(
         "entry.html",
         entry=shown,
         rows=comparing.rows([own]),
-        notes=comparing.rows([{k: v for k, v in shown.payload.items() if k not in told}]),
+        notes=comparing.rows([comparing.notes(shown)]),
         changes=[
             r for old in earlier for r in comparing.rows([comparing.content(old), own]) if r.differs
         ],

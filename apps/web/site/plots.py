@@ -6,7 +6,7 @@ Places are percentages of the frame, so a plot fits any width while its text kee
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Literal
 
 from ....contracts.base import Json
@@ -141,7 +141,7 @@ def over_time(entry: Entry, periods: list[Json]) -> Plot | None:
         title, share = "Failures over time", "Share of the scope's attempts"
         tried = column("scope", "attempts")
         failed = [n - won for n, won in zip(tried, column("scope", "successes"), strict=True)]
-        theirs = Series("Any but a success", "theirs", points(tried, failed), joined=True)
+        theirs = Series("All that did not succeed", "theirs", points(tried, failed), joined=True)
         ours = Series("This failure", "ours", points(tried, column("entry", "attempts")), True)
     else:
         title, share = "Success over time", "Attempts that succeeded"
@@ -152,8 +152,8 @@ def over_time(entry: Entry, periods: list[Json]) -> Plot | None:
         theirs = Series("Its whole scope", "theirs", scope, joined=True)
         ours = Series("This entry", "ours", own, joined=True)
     note = (
-        f"Each mark is {_length(length)}, and a larger one has more attempts. Periods with none "
-        "are left out. Every attempt counts here, where a gate counts each intent once."
+        f"Each mark covers {_length(length)}, and a larger one has more attempts. Idle periods "
+        "are left out. This counts every attempt, whereas a gate counts each intent once."
     )
     return Plot(title, note, _periods(labels), _shares(share), [theirs, ours])
 
@@ -197,7 +197,6 @@ def _short(value: float) -> str:
 
 
 def _periods(labels: list[str]) -> Axis:
-    """At most three labels, which fit a phone."""
     count = len(labels)
     marked = range(count) if count <= 3 else (count // 8, count // 2, count - 1 - count // 8)
     return Axis("Time (UTC)", -0.5, count - 0.5, [(n, labels[n]) for n in marked])
@@ -205,7 +204,8 @@ def _periods(labels: list[str]) -> Axis:
 
 def _dates(starts: list[str], length: timedelta) -> list[str]:
     moments = [datetime.fromisoformat(start) for start in starts]
-    ending = "%Y" if length >= timedelta(days=1) else "%H:%M"
+    ending = "%H:%M" if moments[0].year == datetime.now(UTC).year else "%Y %H:%M"
+    ending = "%Y" if length >= timedelta(days=1) else ending
     return [f"{moment.day} {moment:%b} {moment:{ending}}" for moment in moments]
 
 

@@ -10,8 +10,13 @@ function arm(button) {
   armed?.classList.remove("armed");
   armed = button?.disabled ? null : button;
   armed?.classList.add("armed");
-  one("#hint").textContent = armed ? `Enter will ${armed.textContent.toLowerCase()}; Esc cancels` : hint;
+  hintAt(armed);
   if (armed) reason.focus();
+}
+
+function hintAt(button) {
+  const action = button?.textContent.toLowerCase();
+  one("#hint").textContent = action ? `Enter will ${action}; Esc cancels` : hint;
 }
 
 function step(by) {
@@ -38,12 +43,15 @@ document.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && form && event.target.matches("#decide input, [name=pick]")) {
     act = () => armed?.click();
   }
-  if (event.key === "Enter" && event.target === reason && armed) act = () => armed.click();
+  if (event.key === "Enter" && event.target === reason && armed && !event.repeat) act = () => armed.click();
   if (act) {
     event.preventDefault();
     act();
   }
 });
+
+// The page that confirms a decision ends its draft. After a refusal, the draft stays.
+if (one(".banner.good")) sessionStorage.removeItem(sessionStorage.sent);
 
 if (form) {
   // A draft is filed under the case's first entry, so it follows a case that changes its id.
@@ -51,7 +59,16 @@ if (form) {
   if (draft) {
     reason.value ||= sessionStorage.getItem(draft) ?? "";
     reason.addEventListener("input", () => sessionStorage.setItem(draft, reason.value));
+    form.addEventListener("submit", () => (sessionStorage.sent = draft));
   }
+  const namePick = () => {
+    const name = one("[name=pick]:checked + b")?.textContent;
+    if (name) one("[value=approve]").textContent = `Approve ${name}`;
+    if (armed) hintAt(armed);
+  };
+  document.addEventListener("change", namePick);
+  namePick();
+
   one(".keys").hidden = false;
   one("#keys").checked = localStorage.keys !== "off";
   one("#keys").addEventListener("change", ({ target }) => (localStorage.keys = target.checked ? "on" : "off"));

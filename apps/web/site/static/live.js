@@ -36,7 +36,8 @@ async function refresh() {
   const address = source === "reload" ? location.href : source;
   const reply = await fetch(address, { headers: { "X-Refresh": "1" } });
   const page = new DOMParser().parseFromString(await reply.text(), "text/html");
-  if (!reply.ok) return source === "reload" ? "" : (page.getElementById("trouble")?.textContent ?? "lorebus is stopping.");
+  const trouble = page.getElementById("trouble")?.textContent ?? "The server is stopping.";
+  if (!reply.ok) return source === "reload" ? "" : trouble;
   if (source === "reload" || parts(page).some(({ id }) => !served.has(id))) {
     if (!document.getElementById("reason")?.value) location.replace(address);
     return "";
@@ -64,6 +65,11 @@ function pause() {
     document.onvisibilitychange = resolve;
     setTimeout(resolve, document.hidden ? 20 * EVERY_MS : EVERY_MS);
   });
+}
+
+// A long text opens at its first difference.
+for (const text of document.querySelectorAll(".long:has(mark)")) {
+  text.scrollTop = text.querySelector("mark").offsetTop - 40;
 }
 
 if (source) pause().then(keepUp);
