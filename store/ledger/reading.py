@@ -16,12 +16,23 @@ SPAN = 50_000
 """The most events that one page looks through for the kinds it wants."""
 REJECTIONS_PER_PAGE = 500
 
-# SQLite joins the stored texts into the line that goes on the wire, so that nothing is parsed here.
-_PAGE = """
+# Each of these takes one step, since every step lets go of the interpreter lock. SQLite joins the
+# stored texts into the lines that go on the wire, so that nothing is parsed here.
+_LINES = """
 SELECT seq, CAST(
     substr(header, 1, length(header) - 1) || ',"hash":"' || hash || '","traceparent":'
-    || json_quote(traceparent) || ',"payload":' || coalesce(body, 'null') || '}}' AS BLOB)
-FROM events LEFT JOIN payloads USING (seq) WHERE {where} ORDER BY seq LIMIT :limit
+    || json_quote(traceparent) || ',"payload":' || coalesce(body, 'null') || '}}' AS BLOB) AS line
+FROM events LEFT JOIN payloads USING (seq) WHERE seq > :after AND seq <= :through {wanted}
+"""
+_FIRST_LEFT_OUT = """
+SELECT seq FROM (
+    SELECT seq, count(*) OVER so_far AS lines, sum(length(line) + 1) OVER so_far AS bytes
+    FROM ({lines}) WINDOW so_far AS (ORDER BY seq ROWS UNBOUNDED PRECEDING))
+WHERE lines > :limit OR bytes > :room LIMIT 1
+"""
+_PAGE = """
+SELECT (SELECT hash FROM events WHERE seq = :after), (SELECT hash FROM events WHERE seq = :through),
+    CAST(group_concat(line, char(10)) AS BLOB) FROM ({lines} ORDER BY seq)
 """
 
 
@@ -31,32 +42,20 @@ def read_only(path: Path) -> str:
 
 async def page(db: aiosqlite.Connection, request: Events, head: int, room: int) -> bytes:
     through = head if request.seqs is not None else min(head, request.after + SPAN)
-    where = "seq > :after AND seq <= :through"
+    wanted = ""
     if request.kinds is not None:
-        where += " AND +kind IN (SELECT value FROM json_each(:kinds))"
+        wanted += " AND +kind IN (SELECT value FROM json_each(:kinds))"
     if request.seqs is not None:
-        where += " AND seq IN (SELECT value FROM json_each(:seqs))"
-    lines: list[bytes] = []
-    values = {"kinds": json.dumps(request.kinds), "seqs": json.dumps(request.seqs)}
-    values |= {"after": request.after, "through": through, "limit": request.limit}
-    room, last = room - 1024, request.after
-    async with db.execute(_PAGE.format(where=where), values) as rows:
-        rows.iter_chunk_size = 256
-        async for seq, line in rows:
-            room -= len(line) + 1
-            if room < 0:
-                break
-            lines.append(line)
-            last = seq
-    if room < 0 or len(lines) == request.limit:
-        through = last
-    found = await db.execute_fetchall(
-        "SELECT seq, hash FROM events WHERE seq IN (?, ?)", (request.after, through)
-    )
-    hashes: dict[int, str] = {row[0]: row[1] for row in found}
-    about: Json = {"head": head, "through": through}
-    about |= {"after_hash": hashes.get(request.after), "through_hash": hashes.get(through)}
-    return b"\n".join([canonical(about), *lines])
+        wanted += " AND seq IN (SELECT value FROM json_each(:seqs))"
+    lines = _LINES.format(wanted=wanted)
+    values: Json = {"kinds": json.dumps(request.kinds), "seqs": json.dumps(request.seqs)}
+    values |= {"after": request.after, "through": through}
+    values |= {"limit": request.limit, "room": room - 1024}
+    for (seq,) in await db.execute_fetchall(_FIRST_LEFT_OUT.format(lines=lines), values):
+        values["through"] = seq - 1
+    ((first, last, body),) = await db.execute_fetchall(_PAGE.format(lines=lines), values)
+    about = {"head": head, "through": values["through"], "after_hash": first, "through_hash": last}
+    return b"\n".join(filter(None, [canonical(about), body]))
 
 
 async def receipt(db: aiosqlite.Connection, epoch: int, sender: str, request: Receipts) -> Json:
