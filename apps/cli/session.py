@@ -1,4 +1,7 @@
-"""What every command shares: its options, its connection, its output and its exit status."""
+"""What every command shares: its options, its connection, its output and its exit status.
+
+`lorebus --help` comes through here, so whatever only a running command needs is imported late.
+"""
 
 import inspect
 import json
@@ -8,17 +11,17 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-import anyio
 import typer
+from typer.core import TyperGroup
 
-from ...bus.connection import Bus
-from ...bus.home import Home
-from ...bus.settling import settle
-from ...client.connecting import reach
 from ...contracts.errors import LoreError, Unreachable, innermost
 from ...contracts.text import printable
+
+if TYPE_CHECKING:
+    from ...bus.connection import Bus
+    from ...bus.home import Home
 
 REFUSED, UNREACHABLE, INTERRUPTED = 1, 3, 130
 
@@ -53,7 +56,9 @@ class Session:
     shown: bool = field(default=False, init=False)
 
     @cached_property
-    def home(self) -> Home:
+    def home(self) -> "Home":
+        from ...bus.home import Home
+
         return Home(self.home_path)
 
     @property
@@ -62,7 +67,11 @@ class Session:
         return self.nats or self.home.settings.nats
 
     @asynccontextmanager
-    async def connect(self, *, current: bool = True) -> AsyncGenerator[Bus]:
+    async def connect(self, *, current: bool = True) -> AsyncGenerator["Bus"]:
+        from ...bus.connection import Bus
+        from ...bus.settling import settle
+        from ...client.connecting import reach
+
         async with reach(self.home, self.nats, self.note) as address:
             login = self.home.login(address.url, self.user)
             async with Bus.connect(login, self.home.settings.patience_s) as bus:
@@ -81,8 +90,9 @@ class Session:
         self.status = REFUSED
 
 
-def group(about: str) -> typer.Typer:
+def group(about: str, kind: type[TyperGroup] = TyperGroup) -> typer.Typer:
     app = typer.Typer(
+        cls=kind,
         help=about,
         no_args_is_help=True,
         add_completion=False,
@@ -116,6 +126,8 @@ def command(app: typer.Typer, name: str | None = None) -> Callable[[Command], Co
 
 
 def _run(session: Session, work: Callable[[], Awaitable[None]]) -> int:
+    import anyio
+
     try:
         anyio.run(work)
     except BaseException as raised:
