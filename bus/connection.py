@@ -14,7 +14,6 @@ from typing import TypeVar
 
 import anyio
 import nats.errors
-from nats.aio.client import Client as Nats
 
 from ..contracts.access import LEDGER
 from ..contracts.base import Json, canonical, parse
@@ -22,6 +21,7 @@ from ..contracts.errors import LoreError, Refused, Unreachable
 from ..contracts.events import Page, read_page
 from ..contracts.messages import Receipt
 from . import tracing
+from .failover import Nats
 from .login import Login
 
 log = logging.getLogger(__name__)
