@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: install demo test lint wheel schemas
+.PHONY: install demo test lint wheel schemas bench faults fuzz
 
 install: .venv/core
 
@@ -27,6 +27,22 @@ wheel: .venv/dev
 
 schemas: .venv/core
 	$(BIN)/python docs/schemas.py
+
+# The peers that it is measured beside get an environment of their own.
+bench: .venv/dev .peers/ready
+	$(BIN)/python -m benchmarks.speed $(ROWS)
+
+faults: .venv/dev
+	$(BIN)/python benchmarks/faults.py
+
+fuzz: .venv/dev
+	$(BIN)/pip install --quiet atheris
+	$(BIN)/python tests/fuzz/run.py $(or $(TARGET),all) 180
+
+.peers/ready: benchmarks/speed/requirements.txt
+	$(PYTHON) -m venv .peers
+	.peers/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("lorebus needs Python 3.11 or newer: make PYTHON=python3.11")'

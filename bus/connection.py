@@ -236,7 +236,10 @@ class Bus:
     async def _store(self, subject: str, body: bytes, headers: Json) -> int:
         ack = parse(await self.request(subject, body, headers=headers))
         if "error" in ack:
-            raise Unreachable(f"the stream takes no more: {ack['error'].get('description')}")
+            raise Unreachable(
+                f"the stream takes no more ({ack['error'].get('description')}); "
+                "see who has yet to read it with: lorebus ledger replicas"
+            )
         return ack["seq"]
 
     async def _receipt(self, message: int) -> Receipt:

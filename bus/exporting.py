@@ -10,8 +10,8 @@ import sys
 import threading
 import time
 import uuid
-from collections.abc import Iterable
-from functools import partial
+from collections.abc import Callable, Iterable
+from functools import cache, partial
 from importlib.metadata import entry_points
 from typing import Any
 
@@ -54,8 +54,8 @@ class Complaints(logging.Handler):
 class Exports:
     def __init__(self) -> None:
         self._complaints = Complaints()
-        self._processors = [BatchSpanProcessor(each) for each in _exporters("TRACES")]
-        self._tracers: dict[str, Tracer] = {}
+        self._processors: list[BatchSpanProcessor] = []
+        self._tracers: dict[str, Tracer | None] = {}
         self._meters: MeterProvider | None = None
         self._instance = str(uuid.uuid4())
         atexit.register(self.flush)
@@ -63,12 +63,15 @@ class Exports:
     def tracer(self, who: str) -> Tracer | None:
         """Each part is a service of its own, also where they share a process."""
         service = f"lorebus-{who}" if who in PARTS else "lorebus"
-        if self._processors and service not in self._tracers:
+        if service not in self._tracers:
+            # No exporter is shared, since some name a whole batch after its first span's service.
+            processors = [BatchSpanProcessor(each) for each in _exporters("TRACES")]
             provider = TracerProvider(resource=self._resource(service), shutdown_on_exit=False)
-            for processor in self._processors:
+            for processor in processors:
                 provider.add_span_processor(processor)
-            self._tracers[service] = provider.get_tracer("lorebus")
-        return self._tracers.get(service)
+            self._processors += processors
+            self._tracers[service] = provider.get_tracer("lorebus") if processors else None
+        return self._tracers[service]
 
     def start_metrics(self) -> None:
         if self._meters:
@@ -91,7 +94,7 @@ class Exports:
         over = self._complaints.heard
 
         def send() -> None:
-            for processor in self._processors:
+            for processor in [*self._processors]:
                 processor.force_flush()
             over.set()
 
@@ -105,18 +108,23 @@ def _read(name: str, _: CallbackOptions) -> Iterable[Observation]:
 
 
 def _exporters(signal: Signal) -> list[Any]:
-    """Each is found by its standard name, among the packages that are installed."""
+    return [make() for make in _makers(signal)]
+
+
+@cache
+def _makers(signal: Signal) -> list[Callable[[], Any]]:
+    """Each exporter is found by its standard name, among the packages that are installed."""
     protocol = "grpc" if otlp_setting(signal, "PROTOCOL") == "grpc" else "http"
     installed = entry_points(group=f"opentelemetry_{signal.lower()}_exporter")
-    made: list[Any] = []
+    found: list[Callable[[], Any]] = []
     for name in exporters(signal):
         wanted = f"otlp_proto_{protocol}" if name == "otlp" else name
         if wanted in installed.names:
             options = {"out": sys.stderr} if name == "console" else {}
-            made.append(installed[wanted].load()(**options))
+            found.append(partial(installed[wanted].load(), **options))
         elif name == "otlp":
             log.warning("%s", MissingExtra("otlp", f"Exporting {signal.lower()}"))
         else:
             known = ", ".join(sorted(installed.names))
             log.warning("OTEL_%s_EXPORTER: %r is not installed; use one of %s", signal, name, known)
-    return made
+    return found

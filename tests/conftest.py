@@ -1,11 +1,16 @@
 import os
+from functools import cache
 from pathlib import Path
 
 import pytest
+import typer.main
+import typer.testing
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# Typer would build every command anew for each call.
+typer.testing._get_command = cache(typer.main.get_command)
 
 
 @pytest.fixture(scope="session")
@@ -19,7 +24,7 @@ def shared_data():
 
 @pytest.fixture(autouse=True)
 def no_outside_settings(monkeypatch):
-    for name in [name for name in os.environ if name.startswith("LOREBUS_")]:
+    for name in [name for name in os.environ if name.startswith(("LOREBUS_", "OTEL_"))]:
         monkeypatch.delenv(name)
 
 

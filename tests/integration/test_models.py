@@ -165,3 +165,22 @@ asyncio.run(most_cost(Endpoint(model="m"), "hi"))
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "needs the 'llm' extra" in done.stderr
+
+
+async def test_a_call_is_a_span_with_the_genai_attributes_and_no_prompt(monkeypatch):
+    from opentelemetry.sdk.trace import TracerProvider
+    from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+    from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+    provider, kept = TracerProvider(), InMemorySpanExporter()
+    provider.add_span_processor(SimpleSpanProcessor(kept))
+    monkeypatch.setattr("opentelemetry.trace.get_tracer_provider", lambda: provider)
+    with MockModel(say("hello", tokens=(7, 2)), refuse(401)) as mock:
+        await call(at(mock), "private words")
+        await failure(mock)
+    good, bad = kept.get_finished_spans()
+    assert good.name == "chat unlisted-model"
+    assert good.attributes["gen_ai.provider.name"] == "openai"
+    assert [good.attributes[f"gen_ai.usage.{way}_tokens"] for way in ("input", "output")] == [7, 2]
+    assert "private" not in good.to_json()
+    assert bad.attributes["error.type"] == "auth"
