@@ -153,7 +153,7 @@ class Bus:
             case ["lore", _, "approval", *_]:
                 part = "approver-gateway"
             case _:
-                part = LEDGER
+                return "the stream does not answer; run: lorebus doctor"
         return f"the {part} does not answer; start it with: lorebus run {part}"
 
     async def insist(self, attempt: Callable[[], Awaitable[T]], patience: float | None = None) -> T:

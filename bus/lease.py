@@ -94,7 +94,7 @@ def _reach(
                 child = _start(home, say, parts, log)
             elif child.poll() is not None:
                 said = log.read_text(errors="replace").strip()[-2000:]
-                raise Unreachable(said or f"the system did not start; see {log}")
+                raise Unreachable(said or "the system did not start; run: lorebus doctor")
         if time.monotonic() > deadline:
             raise Unreachable(f"the system is still starting after {START_S} s; see {log}")
         time.sleep(POLL_S)

@@ -1,6 +1,7 @@
 """The embedded server: a real nats-server on loopback, which dies with this process."""
 
 import logging
+import shutil
 import signal
 import socket
 import subprocess
@@ -10,16 +11,21 @@ from contextlib import suppress
 import anyio
 from anyio.abc import TaskStatus
 
+from ..contracts.access import STREAM
 from ..contracts.base import Json
-from ..contracts.errors import Unreachable
+from ..contracts.errors import LoreError, Unreachable
 from .binary import find_server
 from .child import spawn
+from .connection import Bus
 from .home import Home, write_private
 from .server_config import MAX_PAYLOAD, accounts, render
 
 log = logging.getLogger(__name__)
 
 WATCH_S = 0.05
+PROBE_S, ANSWER_S = 1.0, 3.0
+ROOM = 1 << 20
+"""The free space that makes it worth starting a stuck server again."""
 
 
 class EmbeddedServer:
@@ -32,18 +38,42 @@ class EmbeddedServer:
         """Keep the server up, and its users as the credentials file has them."""
         users_at = self._configure()
         process = await self._start()
+        url = f"nats://127.0.0.1:{self._port}"
         try:
-            task_status.started(f"nats://127.0.0.1:{self._port}")
+            task_status.started(url)
             while True:
-                await anyio.sleep(WATCH_S)
-                if process.poll() is not None:
-                    log.warning("nats-server ended with status %s; restarting", process.returncode)
-                    process = await self._start()
-                elif self._home.credentials_file.stat().st_mtime_ns != users_at:
-                    users_at = self._configure()
-                    process.send_signal(signal.SIGHUP)
+                async with anyio.create_task_group() as tasks:
+                    tasks.start_soon(self._end_if_stuck, process, url)
+                    while process.poll() is None:
+                        if self._home.credentials_file.stat().st_mtime_ns != users_at:
+                            users_at = self._configure()
+                            process.send_signal(signal.SIGHUP)
+                        await anyio.sleep(WATCH_S)
+                    tasks.cancel_scope.cancel()
+                log.warning("nats-server ended with status %s; restarting", process.returncode)
+                process = await self._start()
         finally:
             _stop(process)
+
+    async def _end_if_stuck(self, process: subprocess.Popen[bytes], url: str) -> None:
+        """JetStream in 2.9 hangs for good at a write that finds the disk full."""
+        while not await self._falls_silent(url):  # noqa: ASYNC110
+            await anyio.sleep(PROBE_S)
+        log.error("the stream has stopped; it will start again once its disk has room")
+        while shutil.disk_usage(self._home.path / "nats").free < ROOM:  # noqa: ASYNC110
+            await anyio.sleep(WATCH_S)
+        process.kill()
+
+    async def _falls_silent(self, url: str) -> bool:
+        """Ask JetStream for as long as it answers. False if there was no way to ask."""
+        with suppress(LoreError):
+            login = self._home.login(url, STREAM)
+            async with Bus.connect(login, self._home.settings.patience_s) as bus:
+                with suppress(Unreachable):
+                    while await bus.insist(lambda: bus.request("$JS.API.INFO", b"", ANSWER_S)):  # noqa: ASYNC110
+                        await anyio.sleep(PROBE_S)
+                return True
+        return False
 
     def _choose_port(self) -> int:
         """The port of the last run if it is free, so that users' URLs keep working."""
@@ -52,14 +82,18 @@ class EmbeddedServer:
         for port in [wanted] if wanted else [int(last) if last.isdigit() else 0, 0]:
             with suppress(OSError), socket.create_server(("127.0.0.1", port)) as probe:
                 port = probe.getsockname()[1]
-                memo.write_text(str(port))
-                return port
-        raise Unreachable(f"port {wanted} is taken; free it, or change the setting 'port'")
+                break
+        else:
+            raise Unreachable(f"port {wanted} is taken; free it, or change the setting 'port'")
+        if str(port) != last:
+            memo.write_text(str(port))
+        return port
 
     def _configure(self) -> int:
         """Write the config, and return the time of the credentials that went into it."""
         changed = self._home.credentials_file.stat().st_mtime_ns
-        jetstream: Json = {"store_dir": str(self._home.path / "nats")}
+        # By default the server allows 75% of the free space, and drops a stream that may need more.
+        jetstream: Json = {"store_dir": str(self._home.path / "nats"), "max_file_store": 1 << 50}
         if self._binary.version >= (2, 10):
             jetstream["sync_interval"] = "always"
         config = {
