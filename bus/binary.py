@@ -12,6 +12,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -57,6 +58,13 @@ def find_server(say: Say) -> Server:
         return _cached(cache) or _fetch(cache, say)
     except (OSError, RuntimeError) as error:  # RuntimeError: the user has no home folder.
         raise _give_up(f"cache: {error}; set XDG_CACHE_HOME to a writable folder") from None
+
+
+def present() -> Server | None:
+    """The server that would be used, if there is one without a fetch."""
+    with suppress(OSError, RuntimeError):
+        return next(_installed(), None) or _cached(_cache_folder())
+    return None
 
 
 def _installed() -> Iterator[Server]:

@@ -32,6 +32,7 @@ COMMANDS = {
     "status": ("running", "Show how far each part has followed the ledger."),
     "backup": ("recovering", "Write the ledger, the settings and the logins to one file."),
     "restore": ("recovering", "Check a backup, and put it into a home that has no ledger."),
+    "doctor": ("recovering", "Say what is wrong with the home or its system, and the cure."),
     "mcp": ("serving", "Serve a coding agent, over MCP."),
     "web": ("web", "Serve the site and the HTTP API."),
     "link": ("web", "Print a fresh link that signs a user in to the site."),

@@ -53,6 +53,25 @@ async def restore(
     session.show(facts | more, "\n".join(lines))
 
 
+@command(app)
+async def doctor(session: Session) -> None:
+    """Say what is wrong with the home and its system, and the cure. It changes nothing."""
+    from ..recovery.doctor import examine
+
+    found = await examine(session.home, session.nats, session.user)
+    lines = [str(session.home.path)]
+    for each in found:
+        mark = each.level.upper() if each.level == "fault" else each.level
+        lines.append(f"  {mark:9}{each.check:13}{each.message}")
+        lines += [f"{'':24}cure: {each.cure}"] if each.cure else []
+    faults = sum(each.level == "fault" for each in found)
+    if faults:
+        session.fail()
+    lines.append(f"Found {plural(faults, 'fault')}." if faults else "Nothing is wrong.")
+    report = {"ok": not faults, "home": str(session.home.path), "findings": [*map(vars, found)]}
+    session.show(report, "\n".join(lines))
+
+
 def _about(manifest: "Manifest") -> tuple[Json, list[str]]:
     when = f"{manifest.created:%Y-%m-%d %H:%M:%S} UTC"
     return manifest.dump() | {"files": list(manifest.files)}, [

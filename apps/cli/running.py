@@ -127,6 +127,7 @@ async def status(session: Session) -> None:
     if fault := ledger.get("fault"):
         lines.append(f"{fault[0].upper()}{fault[1:]}.")
     if fault or None in states.values():
+        lines.append("See why with: lorebus doctor")
         session.fail()
     document = {"url": bus.login.url, "head": ledger.get("cursor"), "parts": rows, "fault": fault}
     session.show(document, "\n".join(lines))

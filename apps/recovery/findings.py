@@ -1,0 +1,41 @@
+"""What `doctor` says."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass
+class Finding:
+    check: str
+    level: Literal["ok", "warning", "fault"]
+    message: str
+    cure: str | None = None
+
+
+def fine(check: str, message: str) -> Finding:
+    return Finding(check, "ok", message)
+
+
+def warning(check: str, message: str, cure: str) -> Finding:
+    """Everything works for now."""
+    return Finding(check, "warning", message, cure)
+
+
+def fault(check: str, message: str, cure: str) -> Finding:
+    return Finding(check, "fault", message, cure)
+
+
+def refused(check: str, error: Exception, cure: str) -> Finding:
+    """Our own errors end in their cure, after a semicolon. `cure` is for those that do not."""
+    what, parted, own = str(error).rpartition("; ")
+    return fault(check, what, own) if parted else fault(check, str(error), cure)
+
+
+def size(count: float) -> str:
+    for unit in ("bytes", "KiB", "MiB", "GiB"):
+        if count < 1024:
+            return (
+                f"{count:.0f} {unit}" if count >= 10 or unit == "bytes" else f"{count:.1f} {unit}"
+            )
+        count /= 1024
+    return f"{count:.1f} TiB"
