@@ -3,6 +3,7 @@
 A text of several statements is judged by its first query. sqlglot is loaded only for a query.
 """
 
+import asyncio
 import re
 
 from ..bus.connection import Bus
@@ -53,14 +54,19 @@ async def _advise(bus: Bus, asked: Consultation, sql: str, dialect: str) -> Advi
     from ..sql.features.differences import Shape, out_of_reach
     from ..sql.parsing import is_query
 
-    shape, scope = Shape(sql, dialect), f"sql:{dialect}"
-    features = shape.features | (asked.features or {})
+    def read() -> tuple[Shape, Json, set[str]]:
+        shape = Shape(sql, dialect)
+        features = shape.features | (asked.features or {})
+        return shape, features, out_of_reach(shape, features)
+
+    # A long query takes a second to read, and the loop may be that of a whole system.
+    shape, features, useless = await asyncio.to_thread(read)
+    scope = f"sql:{dialect}"
     known = await knowledge(bus, dialect, asked.min_seq)
     ruling = with_rules(known, dialect)
     rules = {each.artifact.gap_id: each for each in ruling.rules}
     fired = detect((each.artifact for each in rules.values()), features)
     gaps = {found.gap_id: gap_named(found.gap_id, known, ruling) for found in fired}
-    useless = out_of_reach(shape, features)
 
     items: list[briefing.Item] = []
     for found in fired:
