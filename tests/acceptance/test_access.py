@@ -157,9 +157,9 @@ def test_passwords_stay_in_private_files_and_out_of_the_ledger(guarded):
     assert guarded.url.startswith("nats://127.0.0.1:")
 
 
-@pytest.mark.parametrize("name", ["validator", "a.b", "a b", "*", "x" * 5000])
-def test_a_name_is_one_token_and_not_a_parts(system, name):
-    assert system.run("users", "add", name, "--role", "reader").code == 2
+def test_a_name_is_one_token_and_not_a_parts(system):
+    for name in ("validator", "a.b", "a b", "*", "x" * 5000):
+        assert system.run("users", "add", name, "--role", "reader").code == 2, name
 
 
 def test_the_last_approver_stays(system):

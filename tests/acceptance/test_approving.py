@@ -106,12 +106,10 @@ async def test_reminders_reach_an_approver_who_was_offline(team):
     assert said[1].startswith(f"Reminder. {case}")
 
 
-@pytest.mark.parametrize(
-    "text", ["yes", "approve", "ok {}", "approve {}", "approve {} 9", '{{"seq":1}}']
-)
-async def test_nothing_is_decided_by_a_guess(team, text):
+async def test_nothing_is_decided_by_a_guess(team):
     case = team.propose(rival("alice's way"), "--as", "alice")["case"]
-    assert (await say(team.logins["eve"], text.format(case))).startswith("Not done: ")
+    for text in ("yes", "approve", "ok {}", "approve {}", "approve {} 9", '{{"seq":1}}'):
+        assert (await say(team.logins["eve"], text.format(case))).startswith("Not done: "), text
     assert team.events("decision") == []
 
 

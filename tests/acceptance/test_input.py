@@ -10,44 +10,44 @@ from harness import outcomes, plain
 GOOD = b'{"intent_id": "I-1", "status": "success"}'
 
 
-@pytest.mark.parametrize(
-    ("line", "reason"),
-    [
-        (b'{"status": "ok"}', "intent_id: is required"),
-        (
-            b'{"intent_id": 1, "status": "meh"}',
-            "status: should be 'success', 'failure' or 'neutral'",
-        ),
-        (
-            b'{"intent_id": 1, "status": "ok", "ts": "01/02/2026"}',
-            "ts: '01/02/2026' could be several",
-        ),
-        (b'{"intent_id": 1, "status": "ok", "goal": "a\\u0000b"}', "goal: holds a NUL"),
-        (b'{"intent_id": 1, "status": "ok", "goal": "a\x00b"}', "NUL"),
-        (b'{"intent_id": 1, "status": "ok", "x": ["\\ud83d"]}', "x.0: holds half a surrogate pair"),
-        (b'{"intent_id": 1, "status": "ok", "features": {"n": NaN}}', "features.n: nan is no JSON"),
-        (b'{"intent_id": 1, "status": "ok", "x": 1e999}', "x: inf is no JSON number"),
-        (b'{"intent_id": 1, "status": "ok", "cost": "NaN"}', "cost: "),
-        (b'{"x": %s}' % (b"[" * 40 + b"]" * 40), "x: is nested more than 32 deep"),
-        (b'{"x": %s}' % (b"[" * 5000 + b"]" * 5000), "nested more than 32 deep"),
-        (b'{"goal": "%s"}' % (b"x" * 2_000_000), "the limit is 262,144"),
-        (b'{"intent_id": 1, "status": "ok"', "not valid JSON"),
-        (b"42", "a record is a JSON object"),
-        (
-            b'{"base": {"query_id": "q1", "engine": "mysql"}, "outcome": {}}',
-            "base.engine: should be",
-        ),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "",
-)
-def test_a_bad_line_is_named_and_its_neighbours_go_in(system, tmp_path, line, reason):
+BAD_LINES = [
+    (b'{"status": "ok"}', "intent_id: is required"),
+    (
+        b'{"intent_id": 1, "status": "meh"}',
+        "status: should be 'success', 'failure' or 'neutral'",
+    ),
+    (
+        b'{"intent_id": 1, "status": "ok", "ts": "01/02/2026"}',
+        "ts: '01/02/2026' could be several",
+    ),
+    (b'{"intent_id": 1, "status": "ok", "goal": "a\\u0000b"}', "goal: holds a NUL"),
+    (b'{"intent_id": 1, "status": "ok", "goal": "a\x00b"}', "NUL"),
+    (b'{"intent_id": 1, "status": "ok", "x": ["\\ud83d"]}', "x.0: holds half a surrogate pair"),
+    (b'{"intent_id": 1, "status": "ok", "features": {"n": NaN}}', "features.n: nan is no JSON"),
+    (b'{"intent_id": 1, "status": "ok", "x": 1e999}', "x: inf is no JSON number"),
+    (b'{"intent_id": 1, "status": "ok", "cost": "NaN"}', "cost: "),
+    (b'{"x": %s}' % (b"[" * 40 + b"]" * 40), "x: is nested more than 32 deep"),
+    (b'{"x": %s}' % (b"[" * 5000 + b"]" * 5000), "nested more than 32 deep"),
+    (b'{"goal": "%s"}' % (b"x" * 2_000_000), "the limit is 262,144"),
+    (b'{"intent_id": 1, "status": "ok"', "not valid JSON"),
+    (b"42", "a record is a JSON object"),
+    (
+        b'{"base": {"query_id": "q1", "engine": "mysql"}, "outcome": {}}',
+        "base.engine: should be",
+    ),
+]
+
+
+def test_a_bad_line_is_named_and_its_neighbours_go_in(system, tmp_path):
     path = tmp_path / "some.jsonl"
-    path.write_bytes(b"\n".join([GOOD, b"", line, GOOD.replace(b"I-1", b"I-2"), GOOD]))
-    ran = system.run("publish", path, "--json")
-    assert (ran.code, ran.json["accepted"], ran.json["duplicates"]) == (1, 2, 1)
-    (rejected,) = ran.json["rejected"]
-    assert (rejected["file"], rejected["line"]) == (str(path), 3)
-    assert reason in rejected["reason"]
+    for n, (line, reason) in enumerate(BAD_LINES):
+        before, after = (GOOD.replace(b"I-1", b"%s-%d" % (side, n)) for side in (b"A", b"B"))
+        path.write_bytes(b"\n".join([before, b"", line, after, before]))
+        ran = system.run("publish", path, "--json")
+        assert (ran.code, ran.json["accepted"], ran.json["duplicates"]) == (1, 2, 1), reason
+        (rejected,) = ran.json["rejected"]
+        assert (rejected["file"], rejected["line"]) == (str(path), 3)
+        assert reason in rejected["reason"]
 
 
 def test_ordinary_variations_are_the_same_records(system, tmp_path):

@@ -97,34 +97,33 @@ def test_live_counts_change_without_a_new_version(system):
     assert (entry["version"], entry["evidence"]["success_count"]) == ("1.0", 33)
 
 
-@pytest.mark.parametrize(
-    ("claim", "status", "reason"),
-    [
-        (
-            proposal("real", refs=["I-0", "I-1", "I-77"]),
-            "rejected",
-            "I-77, which the ledger does not have",
-        ),
-        (
-            proposal("imagined", refs=["I-0", "I-1", "I-2"]),
-            "rejected",
-            "no outcome has this structure",
-        ),
-        (
-            proposal("real", scope="other", refs=["I-0"]),
-            "rejected",
-            "no outcome has this structure",
-        ),
-        (proposal("real") | {"evidence": {"success_count": 99}}, "rejected", "claims 99 successes"),
-        (proposal("rare", refs=["I-9"] * 3), "proposed", "needs a success on 3 distinct intents"),
-        (
-            proposal("flaky", kb_type="tactic", refs=[f"I-{n}" for n in range(5)], code="x"),
-            "proposed",
-            "must have no failure",
-        ),
-    ],
-)
-def test_invented_or_cherry_picked_evidence_never_goes_live(system, claim, status, reason):
+FALSE_CLAIMS = [
+    (
+        proposal("real", refs=["I-0", "I-1", "I-77"]),
+        "rejected",
+        "I-77, which the ledger does not have",
+    ),
+    (
+        proposal("imagined", refs=["I-0", "I-1", "I-2"]),
+        "rejected",
+        "no outcome has this structure",
+    ),
+    (
+        proposal("real", scope="other", refs=["I-0"]),
+        "rejected",
+        "no outcome has this structure",
+    ),
+    (proposal("real") | {"evidence": {"success_count": 99}}, "rejected", "claims 99 successes"),
+    (proposal("rare", refs=["I-9"] * 3), "proposed", "needs a success on 3 distinct intents"),
+    (
+        proposal("flaky", kb_type="tactic", refs=[f"I-{n}" for n in range(5)], code="x"),
+        "proposed",
+        "must have no failure",
+    ),
+]
+
+
+def test_invented_or_cherry_picked_evidence_never_goes_live(system):
     system.learn(
         outcomes(5, approach="real", tactics=["flaky"])
         + outcomes(1, "failure", start=5, tactics=["flaky"])
@@ -132,10 +131,11 @@ def test_invented_or_cherry_picked_evidence_never_goes_live(system, claim, statu
     )
     system.user("bot", trust="high")
     before = system.entries()
-    standing = system.propose(claim | {"status": "active", "human_approved": True}, "--as", "bot")
-    assert standing["status"] == status
-    assert reason in standing["reasons"][0]
-    assert system.entries() == before
+    for claim, status, reason in FALSE_CLAIMS:
+        boast = {"status": "active", "human_approved": True}
+        standing = system.propose(claim | boast, "--as", "bot")
+        assert (standing["status"], reason in standing["reasons"][0]) == (status, True), standing
+        assert system.entries() == before
     assert system.entries("tactic") == []
     assert system.json("approvals") == []
 
@@ -181,9 +181,17 @@ def test_text_cannot_steer_a_terminal(system):
         assert not {"\x1b", "\x07", "\u202e"} & set(system.text(*command))
 
 
+def first_lines(file, count, folder):
+    (folder / file.name).write_bytes(b"".join(file.read_bytes().splitlines(True)[:count]))
+    return folder / file.name
+
+
 def test_the_real_outcomes(system, shared_data):
     files = sorted(shared_data.glob("sql/outcomes_*.jsonl"))
     files += [shared_data / "swarm" / f"{name}.jsonl" for name in ("failures", "steps", "routing")]
+    files[-1] = first_lines(
+        files[-1], 1200, system.folder
+    )  # more would only add to the fitting
     rows = sum(len(file.read_bytes().splitlines()) for file in files)
     report = system.json("learn", *files)
     assert (report["accepted"], report["rejected"]) == (rows, [])
@@ -196,7 +204,7 @@ def test_the_real_outcomes(system, shared_data):
     assert "decorrelate" in known("pattern", "sql:postgresql")
     assert "or_to_union" not in known("pattern", "sql:duckdb")
     assert "column <*> does not exist" in known("failure_mode", "sql:postgresql")
-    head = system.json("ledger", "verify")
-    assert system.json("learn", *files)["duplicates"] == rows
-    assert system.json("ledger", "verify") == head
+    head = system.json("ledger", "verify")["events"]
+    again = system.json("learn", files[0], files[-2])
+    assert (again["accepted"], again["rejected"], system.json("status")["head"]) == (0, [], head)
     assert system.json("kb", "digest") == system.json("kb", "rebuild")

@@ -1,6 +1,5 @@
 """Lapsing, retracting and erasing."""
 
-import pytest
 from harness import outcomes, proposal
 
 SECRET = "zanzibarquokka"
@@ -16,24 +15,21 @@ def test_a_pattern_that_stops_working_lapses_and_returns_as_the_same_version(sys
     ]
 
 
-@pytest.mark.parametrize(
-    "selector",
-    [("--id", "bad"), ("--run", "run7"), ("--publisher", "rig"), ("--cause", "disk 9 is full")],
-)
-def test_retracting_a_failure_lets_a_tactic_rise_and_undoing_it_lets_it_fall(system, selector):
+def test_retracting_a_failure_lets_a_tactic_rise_and_undoing_it_lets_it_fall(system):
     system.user("rig", "publisher")
     system.learn(outcomes(5, tactics=["probe"]))
     fault = {"id": "bad", "run_id": "run7", "error": {"message": "disk 3 is full"}}
     system.learn(outcomes(1, "failure", start=5, tactics=["probe"], **fault), "--as", "rig")
-    head = system.json("ledger", "verify")
-    preview = system.json("retract", *selector, "--dry-run")
-    assert (preview["outcomes"], [each["name"] for each in preview["rises"]]) == (1, ["probe"])
-    assert (system.json("ledger", "verify"), system.names("tactic")) == (head, [])
+    for selector in ("--id=bad", "--run=run7", "--publisher=rig", "--cause=disk 9 is full"):
+        head = system.json("ledger", "verify")
+        preview = system.json("retract", selector, "--dry-run")
+        assert (preview["outcomes"], [each["name"] for each in preview["rises"]]) == (1, ["probe"])
+        assert (system.json("ledger", "verify"), system.names("tactic")) == (head, [])
 
-    seq = system.json("retract", *selector, "--reason", "the rig was broken")["seq"]
-    assert system.names("tactic") == ["probe"]
-    assert "no longer passes: tactic" in system.text("retract", "--undo", seq)
-    assert system.names("tactic") == []
+        seq = system.json("retract", selector, "--reason", "the rig was broken")["seq"]
+        assert system.names("tactic") == ["probe"]
+        assert "no longer passes: tactic" in system.text("retract", "--undo", seq)
+        assert system.names("tactic") == []
 
 
 def test_what_rested_on_retracted_outcomes_falls_even_if_a_human_approved_it(system):

@@ -120,11 +120,11 @@ def test_a_tree_grants_nothing_where_its_evidence_is_missing(revised, tmp_path):
         other.stop()
 
 
-@pytest.mark.parametrize("kb_id", ["../../evil", "/etc/evil", "a/b", "..", "a\\b"])
-def test_no_id_can_be_a_path(system, kb_id):
-    standing = system.propose(proposal("x", kb_id=kb_id), "--unproven")
-    assert standing["status"] == "rejected"
-    assert "kb_id: " in standing["reasons"][0]
+def test_no_id_can_be_a_path(system):
+    for kb_id in ("../../evil", "/etc/evil", "a/b", "..", "a\\b"):
+        standing = system.propose(proposal("x", kb_id=kb_id), "--unproven")
+        assert standing["status"] == "rejected", kb_id
+        assert "kb_id: " in standing["reasons"][0]
 
 
 def test_a_tree_of_a_newer_format_is_refused(system, tmp_path):
