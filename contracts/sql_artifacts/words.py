@@ -1,4 +1,4 @@
-"""Field types that several artifacts share, and the way in which a speedup is written as text."""
+"""Field types that several artifacts share, and how a speedup is judged and written as text."""
 
 import re
 from typing import Annotated, Literal
@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator
 
 from ..fields import spelled, to_utc
-from ..sql_outcome import SpeedupType
+from ..sql_outcome import SpeedupType, SqlStatus
 
 
 def _filled(text: str) -> str:
@@ -19,6 +19,16 @@ Text = Annotated[str, AfterValidator(_filled)]
 Day = Annotated[str, BeforeValidator(lambda value: to_utc(value).date().isoformat())]
 Priority = Annotated[Literal["HIGH", "MEDIUM", "LOW"], spelled(upper=True)]
 Confidence = Annotated[Literal["high", "medium", "low"], spelled()]
+
+_FLOORS: dict[SqlStatus, float] = {"WIN": 1.10, "IMPROVED": 1.05, "NEUTRAL": 0.95}
+TIMED = (*_FLOORS, "REGRESSION")
+
+
+def status_of(speedup: float) -> SqlStatus:
+    for status, floor in _FLOORS.items():
+        if speedup >= floor:
+            return status
+    return "REGRESSION"
 
 
 def read_speedup(text: str) -> tuple[float, SpeedupType] | None:

@@ -13,7 +13,7 @@ from ...contracts.sql_artifacts.example import GoldExample
 from ...contracts.sql_artifacts.observation import category_of, combo_name_of
 from ...contracts.sql_artifacts.profile import EngineProfile
 from ...contracts.sql_artifacts.session import AnalysisSession, Finding
-from ...contracts.sql_artifacts.words import read_speedup, write_speedup
+from ...contracts.sql_artifacts.words import TIMED, read_speedup, status_of, write_speedup
 from ...contracts.sql_outcome import SqlOutcome
 from .entry import Artifact, Entry
 from .paths import fields, get, items, join, put, select, take
@@ -66,12 +66,6 @@ _SCAN_COMBO = {
     "combo_ms": "time_ms",
     "rows_match": "rows_match",
 }
-_THRESHOLDS = (("WIN", 1.10), ("IMPROVED", 1.05), ("NEUTRAL", 0.95), ("REGRESSION", 0.0))
-TIMED = tuple(status for status, _ in _THRESHOLDS)
-
-
-def status_of(speedup: float) -> str:
-    return next((status for status, least in _THRESHOLDS if speedup >= least), "REGRESSION")
 
 
 def _move(entry: Entry, moves: dict[str, str], source: Json) -> None:

@@ -18,12 +18,12 @@ from ...contracts.sql_artifacts.profile import EngineProfile
 from ...contracts.sql_artifacts.rule import DetectionRule
 from ...contracts.sql_artifacts.session import Action, AnalysisSession, Finding
 from ...contracts.sql_artifacts.settings import PG_TUNABLE_PARAMS
+from ...contracts.sql_artifacts.words import TIMED, status_of
 from ...contracts.sql_outcome import SqlOutcome
 from ...contracts.text import clip
 from ..vocabulary import check_predicate
 from .demands import Breaches, Rule, Weight, numbered, one_of, required, shaped, unique
 from .entry import Artifact, Entry
-from .migrate import TIMED, status_of
 from .paths import fields, get, items, join, select
 
 _PROFILE_VERSION = r"\d{4}\.\d\d\.\d\d-v\d+"

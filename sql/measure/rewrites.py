@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from ...contracts.base import Json, validate
+from ...contracts.sql_artifacts.words import status_of
 from ...contracts.sql_outcome import SqlOutcome
 from ...contracts.text import clip
 from .database import TIMEOUT_S, Database, Malformed, QueryFailed, Settings, TimedOut
 from .statement import read_statement, storable
-from .timing import classify
 from .trial import Trial, whitelisted
 
 NOT_COMPARED = "results_not_compared"
@@ -114,7 +114,7 @@ def _against_the_ceiling(trial: Trial, sql: str, settings: Settings) -> _Finding
 
 def _result(speedup: float, kind: str, original_ms: float, rewrite_ms: float) -> Json:
     return {
-        "status": classify(speedup),
+        "status": status_of(speedup),
         "speedup": speedup,
         "speedup_type": kind,
         "timing": {"original_ms": original_ms, "optimized_ms": rewrite_ms},

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from math import comb
 from statistics import median
 
-from ...contracts.sql_outcome import SqlStatus
+from ...contracts.sql_artifacts.words import status_of
 
 MAX_ROUNDS = 30
 # The chance, on each side and at each look, that the interval misses. The first takes 8 rounds.
@@ -40,12 +40,6 @@ class Race:
         )
 
 
-def classify(speedup: float) -> SqlStatus:
-    if speedup >= 1.05:
-        return "WIN" if speedup >= 1.10 else "IMPROVED"
-    return "NEUTRAL" if speedup >= 0.95 else "REGRESSION"
-
-
 def race(original: Callable[[], float], rewrite: Callable[[], float], patience_s: float) -> Race:
     """Time two warmed-up queries. After `patience_s`, the first interval is the last."""
     lot = random.SystemRandom()
@@ -61,10 +55,10 @@ def race(original: Callable[[], float], rewrite: Callable[[], float], patience_s
         if _rout(before, after) or _rout(after, before):
             break
         if outliers is not None and (
-            classify(low) == classify(high)
+            status_of(low) == status_of(high)
             or (low > 1 and middle >= 1.5)
             or (high < 1 and middle <= 1 / 1.5)
-            or (rounds >= LEVEL_ROUNDS and classify(middle) == "NEUTRAL")
+            or (rounds >= LEVEL_ROUNDS and status_of(middle) == "NEUTRAL")
             or rounds >= MAX_ROUNDS
             or sum(before) + sum(after) > patience_s
         ):

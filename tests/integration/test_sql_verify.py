@@ -7,10 +7,11 @@ import pytest
 from postgres import execute, postgres_url  # noqa: F401
 
 from lorebus.contracts.errors import MissingExtra, Refused
+from lorebus.contracts.sql_artifacts.words import status_of
 from lorebus.contracts.sql_outcome import read_outcome
 from lorebus.sql.measure import open_database, verify
 from lorebus.sql.measure.database import QueryFailed
-from lorebus.sql.measure.timing import classify, race
+from lorebus.sql.measure.timing import race
 
 TABLES = """
 CREATE TABLE t (id int, team text, score float8);
@@ -167,7 +168,7 @@ def test_the_outcome_has_every_required_field_and_survives_a_round_trip(db):
         "run_id": "r1",
     }
     assert record["opt"] == {"strategy": "pushdown", "iteration": 0, "optimized_sql": "SELECT 5"}
-    assert record["outcome"]["status"] == classify(record["outcome"]["speedup"])
+    assert record["outcome"]["status"] == status_of(record["outcome"]["speedup"])
     assert record["outcome"]["speedup_type"] == "measured"
     assert record["version"]["schema_version"] == "2.0"
     assert record["source"]["type"] and record["provenance"].keys() == {"model", "provider"}
@@ -408,7 +409,7 @@ def races(original_s, rewrite_s, count):
 
 
 def test_noise_is_seldom_called_a_win_or_a_regression():
-    verdicts = [classify(found.speedup) for found in races(0.02, 0.02, 2000)]
+    verdicts = [status_of(found.speedup) for found in races(0.02, 0.02, 2000)]
     assert verdicts.count("WIN") <= 40 and verdicts.count("REGRESSION") <= 40
 
 
