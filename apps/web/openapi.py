@@ -4,23 +4,24 @@ from functools import cache
 from typing import Literal
 
 from pydantic import BaseModel
-from pydantic.json_schema import models_json_schema
 
 from ...contracts.base import Json, Model
-from ...contracts.messages import Limits, Receipt
+from ...contracts.entry_types import ENTRY_TYPES
+from ...contracts.messages import Limits
 from ...contracts.outcome import Outcome
 from ...contracts.sql_outcome import SqlOutcome
 from .bodies import OUTCOMES_RECORDS
 from .failures import STATUSES, Failure
 from .routes import ROUTES, Route
+from .schemas import ref, schemas
 
 BASE = "/v1"
-_SCHEMAS = "#/components/schemas/"
 
 _ABOUT = (
     "A memory for agent swarms that has to be convinced. Each request runs under the login of its "
     "token's user, and is safe to send again. A body may be gzip, and its limit holds after "
-    "unpacking."
+    "unpacking. No text may hold a NUL character. The schemas give the usual spelling of a value; "
+    "others are taken too, such as `OK` for `success`, a number for an id, or a string for a list."
 )
 _ABOUT_OUTCOMES = (
     f"One JSON object, an array or JSON Lines, of at most {OUTCOMES_RECORDS:,} records of "
@@ -57,11 +58,11 @@ def document() -> Json:
 
 def _operation(name: str, route: Route) -> Json:
     about = f"The body may have {route.limit:,} bytes, and {Limits().depth} levels of nesting."
-    content = {"application/json": {"schema": _ref(route.takes), "example": route.example}}
+    content = {"application/json": {"schema": ref(route.takes), "example": route.example}}
     statuses = [400, 401, 403, 408, 413, 422, 500, 503]
     if route.takes is Outcome:
         about = f"{_ABOUT_OUTCOMES} {about}"
-        one = {"anyOf": [_ref(Outcome), _ref(SqlOutcome)]}
+        one = {"anyOf": [ref(Outcome), ref(SqlOutcome)]}
         many = {"type": "array", "items": one, "maxItems": OUTCOMES_RECORDS}
         content["application/json"]["schema"] = {"anyOf": [*one["anyOf"], many]}
         content["application/x-ndjson"] = {"schema": {"type": "string", "format": "binary"}}
@@ -96,18 +97,15 @@ def _response(meaning: str, model: type[BaseModel], headers: dict[str, str]) -> 
         name: {"required": True, "schema": {"type": "string"}, "example": value}
         for name, value in headers.items()
     }
-    response = {"description": meaning, "content": {"application/json": {"schema": _ref(model)}}}
+    response = {"description": meaning, "content": {"application/json": {"schema": ref(model)}}}
     return response | ({"headers": described} if described else {})
-
-
-def _ref(model: type[BaseModel]) -> Json:
-    return {"$ref": _SCHEMAS + model.__name__}
 
 
 def _schemas() -> Json:
     used = [model for route in ROUTES.values() for model in (route.takes, route.gives)]
-    models = dict.fromkeys([*used, SqlOutcome, Receipt, Failure, Health])
-    _, schema = models_json_schema(
-        [(model, "validation") for model in models], ref_template=_SCHEMAS + "{model}"
-    )
-    return schema["$defs"]
+    made = schemas([*used, SqlOutcome, Failure, Health])
+    # Entries' own `kb_type` stays open, so that a client outlives the coming of a new type.
+    made["Query"]["properties"]["kb_type"] = {"enum": [*ENTRY_TYPES, None]}
+    made["Query"]["properties"]["as_of"]["anyOf"][0]["minimum"] = 0
+    made["Receipt"]["required"] = list(made["Receipt"]["properties"])
+    return made

@@ -30,6 +30,7 @@ class Question(Consultation):
     sql: str | None = None
     """A query to rewrite. It needs `dialect`, or a `scope` such as `sql:duckdb`."""
     dialect: Dialect | None = None
+    """It implies the scope `sql:DIALECT`, and goes with no other."""
 
 
 class Task(Planned, Read):
