@@ -30,6 +30,8 @@ def listening(home: Home) -> Generator[tuple[socket.socket, str]]:
             raise Refused(f"{home.path} is already served at {where}; sign in with: lorebus link")
         _memo(home, "url").unlink(missing_ok=True)
         with _bind(home) as listener:
+            # asyncio sets this only on sockets of its own. Without it, each answer waits 40 ms.
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             host, port = listener.getsockname()[:2]
             host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
             url = public or (f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}")

@@ -14,7 +14,7 @@ from starlette.types import Receive, Scope, Send
 
 from ...bus import tracing
 from ...bus.connection import Bus
-from ...contracts.access import KB, LEDGER, ROUTER
+from ...contracts.access import KB, LEDGER, ROUTER, SENDS
 from ...contracts.base import Json
 from ...contracts.errors import LoreError, Refused, Unreachable
 from ...contracts.text import clip
@@ -83,6 +83,10 @@ class Api:
         user = self._user(request)
         if key := next(iter(request.query_params), None):
             raise Refused(f"{clip(key, 40)}: is in the URL; put it in the body", "bad_request")
+        # The NATS server would deny it too, but only after the body had been read and masked.
+        if route.sends and route.sends not in SENDS[self._hub.home.users().get(user, "reader")]:
+            denial = f"the role of {user} does not allow publishing; ask an approver"
+            raise Refused(denial, "forbidden")
         bus = await self._hub.bus(user)
         if not bus.nats.is_connected:
             raise Unreachable("the NATS server is down; send this again once it is back")

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -11,7 +12,7 @@ import anyio
 from starlette.requests import Request
 
 from ...client.reading import Row, decode, read_bytes
-from ...client.reading_text import READ_ERRORS, explain_failure
+from ...client.reading_text import READ_ERRORS, explain_failure, mend_windows
 from ...contracts import intake
 from ...contracts.base import Json
 from ...contracts.errors import Refused
@@ -24,6 +25,7 @@ HELD_BYTES = 64 << 20
 SILENCE_S = 30
 
 _GZIP = b"\x1f\x8b"
+_LATIN = re.compile(r'charset="?(iso-?8859-1|latin-?1|windows-1252|cp1252)\b', re.IGNORECASE)
 _BEFORE_TEXT = b"\xef\xbb\xbf\xff\xfe\0 \t\r\n"
 
 
@@ -64,7 +66,7 @@ class Room:
             body = _unpacked(bytes(arrived), limit)
             take(len(body) - len(arrived))
             del arrived
-            yield body
+            yield _recoded(body, request.headers.get("content-type", ""))
         finally:
             self._held -= taken
 
@@ -105,6 +107,13 @@ def _unpacked(body: bytes, limit: int) -> bytes:
     if body.startswith(_GZIP):
         raise Refused("the body is compressed twice; compress it once", "bad_request")
     return body
+
+
+def _recoded(body: bytes, content_type: str) -> bytes:
+    """UTF-8 and UTF-16 are told by their bytes, whatever the label. Latin-1 needs its label."""
+    if not _LATIN.search(content_type) or b"\0" in body:
+        return body
+    return mend_windows(body.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
 
 def _too_large(limit: int) -> Refused:

@@ -36,7 +36,9 @@ STATUSES = {
     404: Status(("no_route",), "There is no such route."),
     405: Status(("wrong_method",), "The route takes another method."),
     408: Status(("too_slow",), "The body stopped arriving."),
-    409: Status(("ahead",), "`min_seq` is past the end of this ledger."),
+    409: Status(
+        ("ahead", "id_reused"), "`min_seq` is past the end of the ledger, or an id is taken."
+    ),
     413: Status(("too_large",), "The body is over a limit. Nothing of it was kept."),
     422: Status((), "A field is wrong, and sending it again will not help."),
     500: Status(("internal",), "The server failed. Its log says why."),

@@ -59,15 +59,12 @@ def document() -> Json:
 def _operation(name: str, route: Route) -> Json:
     about = f"The body may have {route.limit:,} bytes, and {Limits().depth} levels of nesting."
     content = {"application/json": {"schema": ref(route.takes), "example": route.example}}
-    statuses = [400, 401, 403, 408, 413, 422, 500, 503]
     if route.takes is Outcome:
         about = f"{_ABOUT_OUTCOMES} {about}"
         one = {"anyOf": [ref(Outcome), ref(SqlOutcome)]}
         many = {"type": "array", "items": one, "maxItems": OUTCOMES_RECORDS}
         content["application/json"]["schema"] = {"anyOf": [*one["anyOf"], many]}
         content["application/x-ndjson"] = {"schema": {"type": "string", "format": "binary"}}
-    else:
-        statuses.append(409)
     return {
         "operationId": name,
         "summary": route.summary,
@@ -75,7 +72,7 @@ def _operation(name: str, route: Route) -> Json:
         "security": [{"token": []}],
         "parameters": [_TRACEPARENT],
         "requestBody": {"required": True, "content": content, "x-max-bytes": route.limit},
-        "responses": _responses(route.gives, *sorted(statuses)),
+        "responses": _responses(route.gives, 400, 401, 403, 408, 409, 413, 422, 500, 503),
     }
 
 

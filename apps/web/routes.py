@@ -52,7 +52,8 @@ class NothingKept(Refused):
         others = f" (and {more:,} more: see `rejected`)" if more else ""
         if first.code == "not_json" and b"}{" in body and b"\n" not in body:
             others = " a line; `curl -d` drops line breaks, so use --data-binary"
-        code = "forbidden" if first.code == "forbidden" else "rejected"
+        alike = all(each.code == first.code for each in receipt.rejected)
+        code = first.code if alike and first.code in ("forbidden", "id_reused") else "rejected"
         super().__init__(f"{place}{first.reason}{others}", code)
         self.receipt = receipt
 
@@ -61,7 +62,7 @@ async def outcomes(bus: Bus, body: bytes) -> Json:
     outbox, limits = Outbox[int](bus), Limits()
     rejected: list[Rejection] = []
     try:
-        for row in await to_thread.run_sync(bodies.records, body):
+        for row in await to_thread.run_sync(bodies.records, body, abandon_on_cancel=True):
             try:
                 if row.problem:
                     raise Refused(row.problem, "not_json")
@@ -103,6 +104,8 @@ async def _plan(topic: str, bus: Bus, body: bytes) -> Json:
     min_seq = validate(Read, task).min_seq
     await _check_reachable(bus, min_seq)
     task.pop("min_seq", None)
+    if list(task) == ["tasks"]:  # as over NATS; it would pass for one task with nothing known
+        raise Refused("tasks: a request holds one task; send its fields as the body")
     return await ask_one(bus, topic, canonical(task), min_seq)
 
 
@@ -126,6 +129,8 @@ class Route:
     gives: type[BaseModel]
     example: Json
     limit: int = bodies.QUESTION_BYTES
+    sends: str | None = None
+    """The kind of record that it publishes."""
 
 
 _TASK = {"intent_id": "mail", "intent_type": "deploy", "goal": "Roll out the mail service"}
@@ -137,7 +142,8 @@ ROUTES = {
         Outcome,
         Receipt,
         _TASK | {"id": "nightly/41", "approach": "blue_green", "status": "success"},
-        bodies.OUTCOMES_BYTES,
+        limit=bodies.OUTCOMES_BYTES,
+        sends="outcome",
     ),
     "advise": Route(
         advise,

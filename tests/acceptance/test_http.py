@@ -99,12 +99,13 @@ SPELLINGS = {
     "array": lambda rows: json.dumps(rows, ensure_ascii=False).encode(),
     "pretty": lambda rows: json.dumps(rows, indent=2).encode("utf-8-sig"),
     "utf-16": lambda rows: json.dumps(rows, ensure_ascii=False).encode("utf-16"),
+    "latin-1": lambda rows: json.dumps(rows, ensure_ascii=False).encode("latin-1"),
     "gzip": lambda rows: gzip.compress("\n".join(lines(rows)).encode()),
 }
 
 
 def test_every_spelling_of_a_body_is_a_repeat_of_the_first(lore):
-    rows, kind = fresh(3), {"Content-Type": "Application/JSON; charset=UTF-8"}
+    rows, kind = fresh(3), {"Content-Type": "Application/JSON; charset=ISO-8859-1"}
     receipts = [
         lore.http.post("/outcomes", content=spell(rows), headers=kind).json()
         for spell in SPELLINGS.values()
@@ -140,6 +141,8 @@ def test_a_body_of_which_nothing_goes_in_is_an_error(lore):
     response = lore.http.post("/outcomes", json={"intent_id": "x"})
     assert error(response, 422, "rejected") == "line 1: status: is required; add it"
     assert response.json()["rejected"][0]["code"] == "invalid"
+    assert lore.http.post("/outcomes", json=fresh(1)[0] | {"id": "once"}).is_success
+    error(lore.http.post("/outcomes", json=fresh(1)[0] | {"id": "once"}), 409, "id_reused")
     joined = lore.http.post("/outcomes", content="".join(lines(fresh(2))))
     assert "--data-binary" in error(joined, 422, "rejected")
     assert "empty" in error(lore.http.post("/outcomes", content=b"\r\n"), 400, "not_json")
@@ -174,6 +177,7 @@ def test_requests_at_once_get_their_own_receipts(lore):
         ("/search?min_seq=3", "{}", 400, "bad_request", "put it in the body"),
         ("/predict", '{"min_seq": 99999999}', 409, "ahead", "min_seq: the ledger ends"),
         ("/predict", '{"tags": 3}', 422, "invalid", "tags: "),
+        ("/route", '{"tasks": [{}]}', 422, "invalid", "one task"),
         ("/route", '{"min_seq": -1}', 422, "invalid", "min_seq: "),
         ("/outcome", "{}", 404, "no_route", "/v1/outcomes"),
         ("/health", "{}", 405, "wrong_method", "GET"),
@@ -209,12 +213,11 @@ def unfinished(lore, path, chunk):
 def test_limits_hold_while_a_body_is_arriving(lore, monkeypatch):
     with unfinished(lore, "/advise", b" " * (bodies.QUESTION_BYTES + 1)) as connection:
         assert connection.recv(12) == b"HTTP/1.1 413"
-    record = fresh(1)[0]
-    monkeypatch.setattr(bodies, "HELD_BYTES", 1000)
-    with unfinished(lore, "/outcomes", json.dumps(record).encode().ljust(1000)):
-        busy = until(lambda: (r := lore.http.post("/search", json={})).is_error and r)
-        error(busy, 503, "busy")
-    receipt = until(lambda: (r := lore.http.post("/outcomes", json=record)).is_success and r)
+    record = json.dumps(fresh(1)[0]).encode()
+    unfinished(lore, "/outcomes", record).close()
+    monkeypatch.setattr(bodies, "HELD_BYTES", len(record))
+    error(lore.http.post("/outcomes", content=record + b" "), 503, "busy")
+    receipt = until(lambda: (r := lore.http.post("/outcomes", content=record)).is_success and r)
     assert receipt.json()["accepted"] == 1, "the body that was cut short was not acted on"
     monkeypatch.setattr(bodies, "SILENCE_S", 0.05)
     with unfinished(lore, "/outcomes", b"{") as connection:
@@ -300,6 +303,21 @@ def test_what_is_down_is_a_503_and_the_same_request_works_once_it_is_back(stoppe
         until(lambda: http.get("/ready").is_success)
         assert until(lambda: http.post("/outcomes", json=record).json().get("seq"))
         assert len(system.events("outcome")) == 1
+
+
+def test_a_full_stream_pushes_back(stopped):
+    system = stopped.start(
+        [LEDGER], approver="ada", embedding_model="none", patience_s=0.3, stream_bytes=4 << 20
+    )
+    until(lambda: system.run("ledger", "export").out)
+    system.stop()
+    system.start([])
+    body = json.dumps(outcomes(1, goal="x" * 250_000))
+    with served(system) as url, client(url, token(system, "ada")) as http:
+        with ThreadPoolExecutor(18) as pool:
+            answers = list(pool.map(lambda _: http.post("/outcomes", content=body), range(18)))
+        said = [error(answer, 503, "unreachable") for answer in answers]
+    assert any("the stream takes no more" in each for each in said)
 
 
 def test_the_manuals_commands_work_against_lorebus_web(system):
