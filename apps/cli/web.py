@@ -20,15 +20,10 @@ from .session import Session, command, group
 app = group("")
 
 
-def has_web() -> bool:
-    return all(map(find_spec, ("fastapi", "jinja2", "uvicorn")))
-
-
 @asynccontextmanager
 async def site(session: Session, url: str) -> AsyncGenerator[Json]:
     """Serve the system at a NATS URL. Gives the site's address and a link that signs in."""
-    if not has_web():
-        raise MissingExtra("web", "Serving HTTP")
+    _check_extra()
     from ..web.server import serving
     from ..web.site import sign_in_link
 
@@ -41,6 +36,7 @@ async def site(session: Session, url: str) -> AsyncGenerator[Json]:
 @command(app)
 async def web(session: Session) -> None:
     """Serve the site and the HTTP API for a running or outside system, until interrupted."""
+    _check_extra()
     from ..supervisor import until_signalled
 
     logs.start(session.home.settings.log_format)
@@ -61,8 +57,7 @@ async def link(
     user: Annotated[str | None, typer.Argument(help="By default, the first approver.")] = None,
 ) -> None:
     """Print a fresh link that signs a user in to the site."""
-    if not has_web():
-        raise MissingExtra("web", "The site")
+    _check_extra()
     from ..web.site import sign_in_link
 
     home = session.home
@@ -110,3 +105,8 @@ async def _check_login(session: Session, url: str, user: str) -> None:
             f"{refusal}; `web` acts under the logins that its home holds, never one in the URL, "
             "so give --home the system's home, or set `creds`"
         ) from None
+
+
+def _check_extra() -> None:
+    if not all(map(find_spec, ("fastapi", "jinja2", "uvicorn"))):
+        raise MissingExtra("web", "Serving HTTP")
