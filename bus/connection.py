@@ -230,6 +230,11 @@ class Bus:
             except Unreachable:
                 message = None  # a server that crashed may have lost what it acknowledged
                 raise
+            except Refused as refusal:
+                if refusal.code != "no_receipt":
+                    raise
+                message = None  # the stream was made anew
+                raise Unreachable(str(refusal)) from None
 
         return await self.insist(attempt)
 

@@ -40,6 +40,8 @@ class Consumer:
         self._bus, self._home, self._writer, self._chain = bus, home, writer, chain
         self.head, self._hash = chain.tip()
         self.place: Place | None = None
+        self.epoch = 0
+        """That of the place, which it outlasts while the stream is out of reach."""
         self.info: StreamInfo | None = None
         """The stream as it was last seen."""
         self.fault: str | None = None
@@ -93,7 +95,7 @@ class Consumer:
         owed = await self._writer.call(partial(self._chain.owes_scrub, place, info.first))
         self._dirty_file = self._dirty_stream = owed or self._dirty_stream
         await self._compare(place, drained=False)
-        self.place = place
+        self.place, self.epoch = place, place.epoch
         self.progress.notify()
         return place
 

@@ -16,7 +16,7 @@ from ...bus.serving import Handler, serve
 from ...bus.stream import StreamInfo
 from ...contracts.access import LEDGER, STREAM
 from ...contracts.base import Json, validate
-from ...contracts.errors import Unreachable
+from ...contracts.errors import Refused, Unreachable
 from ...contracts.requests import Events, Receipts
 from . import activity, reading, watching
 from .admission import Admission
@@ -106,10 +106,17 @@ class Ledger:
         }
 
     async def _receipt(self, user: str, request: Json) -> Json:
-        wanted = validate(Receipts, request)
-        place = await self._consumer.wait_for(wanted.message)
+        """A new stream gives out the old one's numbers, so none is waited for across the two."""
+        wanted, epoch = validate(Receipts, request), self._consumer.epoch
+        try:
+            lost = (await self._consumer.wait_for(wanted.message)).epoch != epoch
+        except NotYet:
+            if not (lost := wanted.message > (await self._stream()).last):
+                raise
+        if lost:
+            raise Refused(f"the stream lost message {wanted.message}; send it again", "no_receipt")
         async with self._reading:
-            return await reading.receipt(self._reader, place.epoch, user, wanted)
+            return await reading.receipt(self._reader, epoch, user, wanted)
 
     async def _events(self, _: str, request: Json) -> bytes:
         consumer, wanted = self._consumer, validate(Events, request)

@@ -62,14 +62,25 @@ def faults(system, *args):
     return " | ".join(each["message"] for each in findings if each["level"] == "fault")
 
 
-async def test_a_stream_that_is_deleted_under_the_ledger_is_made_again(up):
+async def test_a_deleted_stream_is_made_again_and_what_had_no_receipt_is_sent_again(up):
     up.learn(outcomes(2, scope="stream", approach="again"))
     before, home = up.events(), Home(up.home)
-    async with Bus.connect(home.login(running(home).url, STREAM)) as bus:
-        deleted = await bus.request(f"$JS.API.STREAM.DELETE.{bus.subjects.stream}", b"")
-    assert json.loads(deleted)["success"]
-    report = up.learn(outcomes(3, scope="stream", approach="again"))
-    assert (report["accepted"], report["duplicates"]) == (1, 2)
+    url, third = running(home).url, outcomes(3, scope="stream", approach="again")[2]
+    async with (
+        Bus.connect(home.login(url, STREAM)) as keeper,
+        Bus.connect(home.login(url), 60) as bus,
+    ):
+
+        async def store_and_lose(*_):
+            """As if the old stream had taken the message, and the ledger had not read it."""
+            del bus._store
+            deleted = await keeper.request(f"$JS.API.STREAM.DELETE.{bus.subjects.stream}", b"")
+            assert json.loads(deleted)["success"]
+            return 1000
+
+        bus._store = store_and_lose
+        assert (await bus.publish("outcome", [json.dumps(third).encode()])).accepted == 1
+    assert up.learn(outcomes(3, scope="stream", approach="again"))["duplicates"] == 3
     assert up.events()[: len(before)] == before
     assert "again" in up.names()
 
