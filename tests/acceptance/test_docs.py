@@ -1,12 +1,14 @@
 """The manual, held to the product."""
 
 import json
+import os
 import re
 import runpy
-import shlex
+import sys
 from pathlib import Path
 
 import pytest
+from manual import follow
 
 from lorebus.bus.settings import Settings
 
@@ -14,25 +16,31 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def block(page, language):
-    return re.search(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.S)[1]
+RUN_ELSEWHERE = {
+    "cluster.md": "integration/test_cluster_files.py",
+    "contributing.md": "acceptance/test_contributing.py",
+    "http.md": "acceptance/test_http.py",
+    "tracing.md": "acceptance/test_tracing.py",
+}
+"""Pages that need more than one running system, and the tests that read them."""
+WITH_CODE = [page for page in PAGES if re.search("^```(sh|python)$", page.read_text(), re.M)]
 
 
-def test_the_readmes_commands_give_advice(system, monkeypatch):
-    monkeypatch.chdir(ROOT)
-    lines = re.findall(r"^lorebus (.*?)(?: +#.*)?$", (ROOT / "README.md").read_text(), re.M)
-    said = [system.text(*shlex.split(line)) for line in lines]
-    assert "Learned: " in said[0]
-    assert 'Do:\n- "blue_green"' in said[1]
-
-
-def test_the_readmes_five_lines_give_advice_and_the_manuals_proposal_contests_it(
-    system, monkeypatch, capsys
-):
+@pytest.mark.parametrize(
+    "page", [page for page in WITH_CODE if page.name not in RUN_ELSEWHERE], ids=lambda p: p.name
+)
+def test_a_page_does_what_it_says(page, system, monkeypatch):
+    for folder in ("examples", "tests"):
+        (system.folder / folder).symlink_to(ROOT / folder)
+    monkeypatch.chdir(system.folder)
     monkeypatch.setenv("LOREBUS_HOME", str(system.home))
-    exec(block("README.md", "python"), {})
-    assert '"blue_green"' in capsys.readouterr().out
-    assert system.propose(json.loads(block("docs/governance.md", "json")))["case"]
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    assert follow(page, system)
+
+
+def test_the_other_pages_are_read_by_their_tests():
+    for page, test in RUN_ELSEWHERE.items():
+        assert page in (ROOT / "tests" / test).read_text()
 
 
 def test_the_schemas_have_the_models_fields():
@@ -55,5 +63,19 @@ def test_every_setting_is_documented():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    def exists(file, anchor):
+        target = page.parent / file if file else page
+        if not (anchor and target.exists()):
+            return target.exists()
+        headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+        return anchor in [
+            re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings
+        ]
+
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text())
+    assert [link for link in links if not exists(*link)] == []
+
+
+def test_every_page_is_linked_to():
+    linked = {name for page in PAGES for name in re.findall(r"([\w-]+\.md)[#)]", page.read_text())}
+    assert {page.name for page in PAGES[1:]} <= linked
