@@ -13,7 +13,6 @@ from ...bus.settings import Settings
 from ...contracts.access import LEDGER
 from ...contracts.errors import LoreError
 from ...contracts.text import fold
-from ..cli.web import has_web
 from ..web import tokens
 from .findings import Finding, fault, fine, refused, warning
 
@@ -65,7 +64,7 @@ def extras(home: Home) -> Iterator[Finding]:
         ("llm", chosen.model, "the setting model", find_spec("litellm")),
         ("semantic", embeds, "the setting embedding_model", find_spec("fastembed")),
         ("cluster", chosen.creds, "the setting creds", find_spec("nkeys")),
-        ("web", chosen.web_port or chosen.web_url, "the site", has_web()),
+        ("web", chosen.web_port or chosen.web_url, "the site", find_spec("fastapi")),
     ]
     for signal in ("TRACES", "METRICS"):
         installed = entry_points(group=f"opentelemetry_{signal.lower()}_exporter").names
