@@ -3,10 +3,13 @@
 import hashlib
 import json
 import random
+import re
 import sqlite3
+import subprocess
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from harness import System, outcomes
@@ -14,6 +17,7 @@ from harness import System, outcomes
 from lorebus.apps.recovery.backup import back_up
 from lorebus.apps.recovery.restore import restore
 from lorebus.bus.home import Home
+from lorebus.bus.locks import Lock
 from lorebus.contracts.errors import Refused
 
 SETTINGS = 'approver = "ada"\nembedding_model = "none"\n'
@@ -67,23 +71,38 @@ def test_a_restored_home_has_the_same_chain_knowledge_and_logins(source, stopped
     assert Home(stopped.home).login(stopped.url, "bob").password == source.login["password"]
 
 
-def test_a_backup_in_mid_intake_is_whole_and_the_stream_gives_back_the_rest(system):
-    backup, records = system.folder / "backup.zip", system.file(*outcomes(1500))
+def test_the_manuals_commands_give_back_what_came_after_a_backup_in_mid_intake(
+    stopped, monkeypatch
+):
+    page = (Path(__file__).parents[2] / "docs" / "recovery.md").read_text()
+    backing_up, drill, mending, examining = re.findall(r"```sh\n(.*?)```", page, re.S)
+
+    def follow(block):
+        for line in block.splitlines():
+            if line == "lorebus up":
+                stopped.start()
+            elif line.startswith("lorebus "):
+                stopped.text(*line.split()[1:])
+            else:
+                subprocess.run(line, shell=True, check=True)
+
+    monkeypatch.chdir(stopped.folder)
+    stopped.home = stopped.home.rename(stopped.folder / ".lorebus")
+    stopped.start(embedding_model="none")
+    follow(backing_up)
     with ThreadPoolExecutor(1) as thread:
-        publishing = thread.submit(system.json, "publish", records)
-        while not publishing.done() or not backup.exists():
-            back_up(Home(system.home), backup)
-        assert publishing.result()["accepted"] == 1500
-    system.learn(outcomes(1, start=1500))
-    chain = system.json("ledger", "verify")
-    assert "has a ledger already" in system.run("restore", backup).err
-    system.stop()
-    for path in system.home.glob("ledger.db*"):
-        path.unlink()
-    restored = system.json("restore", backup)
-    assert restored["events"] < chain["events"]
-    assert sorted(restored["skipped"]) == ["credentials.json", "lorebus.toml"]
-    assert system.start().events()[chain["events"] - 1]["hash"] == chain["head"]
+        publishing = thread.submit(stopped.json, "publish", stopped.file(*outcomes(1000)))
+        while not publishing.done():
+            back_up(Home(stopped.home), stopped.folder / "monday.zip")
+        assert publishing.result()["accepted"] == 1000
+    stopped.learn(outcomes(1, start=1000))
+    chain = stopped.json("ledger", "verify")
+    assert "has a ledger already" in stopped.run("restore", "monday.zip").err
+    stopped.stop()
+    follow(drill + mending)
+    stopped.learn([])
+    assert stopped.events()[chain["events"] - 1]["hash"] == chain["head"]
+    follow(examining)
 
 
 def alter_payload(_, members):
@@ -148,6 +167,15 @@ def test_a_backup_replaces_only_an_earlier_one_of_the_same_ledger(source, stoppe
     assert "the chain breaks at event 1" in stopped.run("backup", target).err
     assert target.read_bytes() == later
     assert sorted(path.name for path in stopped.folder.iterdir()) == ["home", "latest.zip"]
+
+
+def test_a_homes_own_files_are_kept_and_one_in_use_is_refused(source, stopped):
+    (stopped.home / "lorebus.toml").write_text("patience_s = 7")
+    with Lock(stopped.home / "run" / "ledger.lock") as lock:
+        lock.take()
+        assert "is in use" in stopped.run("restore", source.backup).err
+    assert stopped.json("restore", source.backup)["skipped"] == ["lorebus.toml"]
+    assert Home(stopped.home).settings.patience_s == 7
 
 
 def test_a_home_that_is_absent_or_of_another_space_is_left_alone(source, stopped):
