@@ -17,7 +17,9 @@ from ..contracts.gates.pattern import REST_TRIALS
 from ..contracts.gates.splits import SIDE, Study, Trial
 from ..contracts.policy import Policy
 from ..contracts.predicates import Predicate, Scalar, holds
-from ..contracts.tally import CITED, RECENT_TRIALS, Latest, Sighting, Tally, Use, counted
+from ..contracts.recent import CITED, RECENT_TRIALS, Latest, Use
+from ..contracts.sightings import Sighting
+from ..contracts.tally import Tally, counted
 from ..contracts.topics import within
 
 REMEMBERED = 64
@@ -91,7 +93,9 @@ class Narrower:
     def _rest(self, key: str) -> Iterator[tuple[Trial, list[Sighting]]]:
         scope = self._sample(within(key, "structured"))
         both = zip(scope.study.trials, scope.attempts, strict=True)
-        return ((trial, attempts) for trial, attempts in both if attempts[0].structure != key)
+        return (
+            (trial, attempts) for trial, attempts in both if not key.endswith(attempts[0].structure)
+        )
 
     def _sample(self, key: str) -> _Sample:
         through, sample = self._tally.total(key).through, self._samples.pop(key, None)
@@ -104,9 +108,9 @@ class Narrower:
         return sample
 
     def _read(self, key: str, through: int) -> _Sample:
-        found, whole = self._tally.sightings(key)
+        found, whole = self._tally.sightings.sample(key)
         hashes = {attempt.traits for attempts in found for attempt in attempts}
-        features = {each: self._tally.features(each, _sql_features) for each in hashes}
+        features = {each: self._tally.sightings.features(each, _sql_features) for each in hashes}
         known = {each: vector for each, vector in features.items() if vector is not None}
         trials = [kept for each in found if (kept := [a for a in each if a.traits in known])]
         return _Sample(through, Study([_trial(each, known) for each in trials]), trials, whole)

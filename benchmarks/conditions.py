@@ -39,7 +39,8 @@ def learn(records):
     extractor = Extractor(state, cache(Settings)())
     header = {"v": 1, "ts": NOW, "kind": "outcome", "sender": "a", "payload_hash": "", "hash": ""}
     for seq, record in enumerate(records, 1):
-        extractor.apply(Event(**header, seq=seq, id=str(seq), payload=record))
+        stored = read_outcome(record).dump()
+        extractor.apply(Event(**header, seq=seq, id=str(seq), payload=stored))
     return [evidence for evidence in extractor.emit() if evidence.conditions], Tally(state)
 
 

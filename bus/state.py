@@ -5,7 +5,7 @@ away and built again.
 """
 
 import sqlite3
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -17,8 +17,9 @@ from .database import open_database, transaction
 
 V = TypeVar("V")
 
-STATE_FORMAT = 3
+STATE_FORMAT = 4
 CACHED_ROWS = 20_000
+ROWS_A_STATEMENT = 256
 
 
 @cache
@@ -38,22 +39,33 @@ class SqliteTable(Generic[V]):
             _codec(kind).validator.validate_json,
             _codec(kind).serializer.to_json,
         )
-        self._rows: dict[str, V | None] = {}
-        self._dirty: set[str] = set()
+        self._clean: dict[str, V | None] = {}
+        self._dirty: dict[str, V | None] = {}
 
     def get(self, key: str) -> V | None:
-        if key in self._rows:
-            return self._rows[key]
+        if key in self._dirty:
+            return self._dirty[key]
+        if key in self._clean:
+            return self._clean[key]
         row = self._db.execute(f"SELECT value FROM {self._name} WHERE key = ?", (key,)).fetchone()
-        return self._cache(key, row and self._load(row[0]))
+        if len(self._clean) >= CACHED_ROWS:
+            self._clean.clear()
+        value = self._clean[key] = row and self._load(row[0])
+        return value
 
-    def put(self, key: str, value: V) -> None:
-        self._cache(key, value)
-        self._dirty.add(key)
+    def put(self, key: str, value: V | None) -> None:
+        if len(self._dirty) >= CACHED_ROWS:
+            self.flush()
+        self._dirty[key] = value
+
+    def edit(self, key: str, blank: Callable[[], V]) -> V:
+        if (value := self._dirty.get(key)) is None:
+            found = self.get(key)
+            self.put(key, value := blank() if found is None else found)
+        return value
 
     def delete(self, key: str) -> None:
-        self._cache(key, None)
-        self._dirty.add(key)
+        self.put(key, None)
 
     def scan(
         self, prefix: str = "", *, start: str = "", reverse: bool = False
@@ -65,8 +77,8 @@ class SqliteTable(Generic[V]):
             self.flush()
             rows: list[tuple[str, bytes]] = self._db.execute(query, (low, high, size)).fetchall()
             for key, stored in rows:
-                value = self._rows[key] if key in self._rows else self._load(stored)
-                if value is not None:
+                cached = key in self._dirty or key in self._clean
+                if (value := self.get(key) if cached else self._load(stored)) is not None:
                     yield key, value
             if len(rows) < size:
                 return
@@ -76,25 +88,33 @@ class SqliteTable(Generic[V]):
     def flush(self) -> None:
         if not self._dirty:
             return
-        rows = [(key, self._rows[key]) for key in sorted(self._dirty)]
-        self._dirty.clear()
-        self._db.executemany(
-            f"INSERT OR REPLACE INTO {self._name} VALUES (?, ?)",
-            [(key, self._dump(value)) for key, value in rows if value is not None],
-        )
-        gone = [(key,) for key, value in rows if value is None]
-        self._db.executemany(f"DELETE FROM {self._name} WHERE key = ?", gone)
+        rows, self._dirty = self._dirty, {}
+        if len(self._clean) + len(rows) > CACHED_ROWS:
+            self._clean.clear()
+        self._clean |= rows
+        written: list[str | bytes] = []
+        gone: list[str | bytes] = []
+        for key in sorted(rows):
+            if (value := rows[key]) is None:
+                gone.append(key)
+            else:
+                written += key, self._dump(value)
+        self._in_bulk(f"INSERT OR REPLACE INTO {self._name} VALUES {{}}", "(?, ?)", written)
+        self._in_bulk(f"DELETE FROM {self._name} WHERE key IN ({{}})", "?", gone)
+
+    def _in_bulk(self, statement: str, row: str, values: list[str | bytes]) -> None:
+        """`executemany` lets the interpreter go at each row, and waits for other threads' turns."""
+        width, start, rows = row.count("?"), 0, ROWS_A_STATEMENT
+        while start < len(values):
+            while start + rows * width > len(values):
+                rows //= 16  # few sizes, since each is a statement to prepare
+            end = start + rows * width
+            self._db.execute(statement.format(",".join([row] * rows)), values[start:end])
+            start = end
 
     def forget(self) -> None:
-        self._rows.clear()
+        self._clean.clear()
         self._dirty.clear()
-
-    def _cache(self, key: str, value: V | None) -> V | None:
-        if len(self._rows) >= CACHED_ROWS:
-            self.flush()
-            self.forget()
-        self._rows[key] = value
-        return value
 
 
 class State:

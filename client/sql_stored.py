@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 
 from ..bus.connection import Bus
 from ..contracts.events import Event
-from ..contracts.facts import Fact, read_fact
+from ..contracts.facts import Source, read
 from ..contracts.sql_artifacts.observation import ScannerObservation
 from ..contracts.sql_artifacts.payloads import KEPT
 from ..contracts.sql_outcome import SqlOutcome
@@ -20,20 +20,18 @@ async def stored(bus: Bus, status: str, min_seq: int = 0) -> list[Known[Artifact
 
 async def outcomes(bus: Bus) -> tuple[list[SqlOutcome], list[SqlOutcome]]:
     """The ledger's SQL outcomes in the contract's form: those that stand, and those retracted."""
-    rows: list[tuple[SqlOutcome, Fact | None]] = []
+    rows: list[tuple[SqlOutcome, Source | None]] = []
     async for event in _events(bus, "outcome", "retraction"):
         if event.kind == "retraction":
-            selector = event.facts or {}
-            for fact in (fact for _, fact in rows if fact):
-                others = [by for by in fact.retracted_by if by != selector.get("undo")]
-                fact.retracted_by = [*others, event.seq] if fact.matches(selector) else others
+            for source in (source for _, source in rows if source):
+                source.heed(event.seq, event.facts or {})
         elif event.payload and "intent_id" not in event.payload:
-            # A row that is no evidence has no fact, but a retraction selects it all the same.
+            # A row that is no evidence has no reading, but a retraction selects it all the same.
             bare = event.payload | {"opt": None, "version": None}
-            reading = read_fact(event.model_copy(update={"payload": bare}))
-            rows.append((migrated(event.payload), reading and reading.fact))
-    retracted = [row for row, fact in rows if fact and fact.retracted_by]
-    return [row for row, fact in rows if not (fact and fact.retracted_by)], retracted
+            reading = read(event.model_copy(update={"payload": bare}))
+            rows.append((migrated(event.payload), reading and reading.source()))
+    retracted = [row for row, source in rows if source and source.retracted_by]
+    return [row for row, source in rows if not (source and source.retracted_by)], retracted
 
 
 async def observations(bus: Bus) -> list[ScannerObservation]:

@@ -73,17 +73,27 @@ def _cause(line: str) -> str:
     # Masking or clipping can bring new neighbours together, so repeat until nothing changes.
     before = None
     while line != before:
-        before, line = line, _clip(_mask(line))
+        before, line = line, _tidy(_mask(line))
     return line if any(map(str.isalpha, line)) and not line.startswith(_TRACEBACK) else ""
 
 
+@lru_cache(maxsize=4096)
 def _mask(line: str) -> str:
     line = printable(" ".join(line.split()))
-    line = _ADDRESS.sub(MASK, _QUOTED.sub(MASK, line))
-    line = _WORD.sub(_mask_word, line)
+    return _mask_words(_ADDRESS.sub(MASK, _QUOTED.sub(MASK, line)))
+
+
+# Each step leaves fewer distinct lines, so its successor's cache holds more of them.
+@lru_cache(maxsize=4096)
+def _mask_words(line: str) -> str:
+    return _WORD.sub(_mask_word, line)
+
+
+@lru_cache(maxsize=4096)
+def _tidy(line: str) -> str:
     for pattern, replacement in _TIDY:
         line = pattern.sub(replacement, line)
-    return line
+    return _clip(line)
 
 
 def _mask_word(found: re.Match[str]) -> str:

@@ -1,17 +1,20 @@
-"""A fact: as much of one outcome as counting needs."""
+"""Reading an outcome event, and its fact: as much of it as counting needs."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
 
-from .base import Json, short_hash
+from pydantic_core import to_json
+
+from .base import Json
 from .causes import root_cause
 from .events import Event
 from .messages import Retraction
-from .outcome import Outcome
+from .outcome import cause_of, scope_of, structure_of
 from .predicates import Scalar
-from .sql_outcome import SqlOutcome, read_outcome
+from .sql_outcome import SqlOutcome
 from .tables import ordinal
-from .topics import TopicKind, name_key, topic
+from .topics import name_key, topic
 
 RATED = ("success", "failure", "neutral")
 MOST_FEATURES, LONGEST_FEATURE, LARGEST_FEATURE = 100, 80, 1e15
@@ -25,89 +28,131 @@ class Traits:
     sql: str = ""
     dialect: str = ""
 
+    def text(self) -> str:
+        return to_json([self.sql, self.dialect] if self.sql else self.features).decode()
 
-@dataclass
-class Fact:
-    seq: int
+
+@dataclass(slots=True)
+class Source:
+    """What a retraction can select an outcome by, and those that have."""
+
     sender: str
     id: str
     run: str | None
+    cause: str | None
+    retracted_by: list[int]
+
+    def heed(self, seq: int, selector: Json) -> bool:
+        """Apply the header of a retraction, or of its undoing. False if it is about others."""
+        match selector:
+            case {"id": str(outcome_id)}:
+                selected = self.id == outcome_id
+            case {"run": str(run)}:
+                selected = self.run == run
+            case {"publisher": str(publisher)}:
+                selected = self.sender == publisher
+            case _:
+                selected = self.cause in selector.get("causes", ())
+        if selected:
+            self.retracted_by.append(seq)
+        elif selected := selector.get("undo") in self.retracted_by:
+            self.retracted_by.remove(selector["undo"])
+        return selected
+
+
+@dataclass(slots=True)
+class Fact(Source):
+    seq: int
     intent: str
     order: str
     """Sorts by time and then by id, so that recency does not depend on arrival."""
     result: str
-    """One of RATED. Against a timeout ceiling, `rescued` or `ceiling`, which enter no rate."""
     topics: list[str]
-    gain: float | None = None
-    retracted_by: list[int] = field(default_factory=list[int])
+    """Its scope, then its structure if it has one, then the rest."""
+    gain: float | None
     traits: str | None = None
-    """A hash of its traits, if it has those and a structure."""
-
-    def matches(self, selector: Json) -> bool:
-        """Whether the header of a retraction selects this outcome."""
-        match selector:
-            case {"id": str(outcome_id)}:
-                return self.id == outcome_id
-            case {"run": str(run)}:
-                return self.run == run
-            case {"publisher": str(publisher)}:
-                return self.sender == publisher
-            case {"causes": list()}:
-                causes = (key.rpartition("/")[2] for key in self.topics if "/cause/" in key)
-                return any(cause in selector["causes"] for cause in causes)
-            case _:
-                return False
+    """The key of its traits, if it has those and a structure."""
 
 
-@dataclass
 class Reading:
-    """An outcome event, read."""
+    """An outcome event, read. What only some followers need is worked out when they ask.
 
-    fact: Fact
-    outcome: Outcome
-    names: dict[str, str]
-    """How this outcome spells each of its topics."""
-    traits: Traits | None = None
+    The ledger has validated and normalised the record, so it is taken as it is stored.
+    """
 
+    __slots__ = ("_cause", "event", "gain", "outcome", "query", "result", "scope", "structure")
 
-def read_fact(event: Event) -> Reading | None:
-    """None for an outcome that was erased, or that is no evidence."""
-    if event.payload is None:
-        return None
-    record = read_outcome(event.payload)
-    gain, result = None, record.status
-    if isinstance(record, SqlOutcome):
-        if not record.is_evidence:
+    def __init__(self, event: Event, outcome: Json) -> None:
+        self.event, self.outcome = event, outcome
+        self.result: str = outcome["status"]
+        """One of RATED. Against a timeout ceiling, `rescued` or `ceiling`, which enter no rate."""
+        self.gain: float | None = None
+        self.query: Traits | None = None
+        self.scope = scope_of(outcome.get("intent_type"))
+        self.structure = structure_of(outcome.get("approach"), outcome.get("steps"))
+        error: Json | None = outcome.get("error") if self.result == "failure" else None
+        self._cause = cause_of(error.get("category"), error.get("message")) if error else None
+
+    def source(self) -> Source:
+        return Source(*self._source(), [])
+
+    def _source(self) -> tuple[str, str, str | None, str | None]:
+        run, cause = self.outcome.get("run_id"), self._cause
+        return self.event.sender, self.event.id, run and _run_key(run), cause and name_key(cause)
+
+    def fact(self, topics: list[str]) -> Fact:
+        event, ts = self.event, self.outcome.get("ts")
+        # Without a time of its own, an outcome is as recent as its place in the ledger.
+        when = (datetime.fromisoformat(ts) if ts else event.ts).isoformat("T", "microseconds")
+        order = f"{when} {event.id if ts else ''} {ordinal(event.seq)}"
+        counted = event.seq, self.outcome["intent_id"], order, self.result, topics, self.gain
+        return Fact(*self._source(), [], *counted)
+
+    def names(self) -> dict[str, str]:
+        """How this outcome spells each of its topics."""
+        outcome, scope = self.outcome, self.scope
+        names = {topic(scope, "scope"): ""}
+        if self.structure:
+            names[topic(scope, "structure", self.structure)] = self.structure
+        if self._cause:
+            names[topic(scope, "cause", self._cause)] = self._cause
+        for tactic in outcome.get("tactics") or ():
+            names[topic(scope, "tactic", tactic["name"])] = tactic["name"]
+        for module in outcome.get("modules") or ():
+            names[topic(scope, "module", module["module_path"])] = module["module_path"]
+        for kb_id in outcome.get("used") or ():
+            if kb_id.strip():
+                names[topic(scope, "advice", kb_id)] = kb_id
+        return names
+
+    def traits(self) -> Traits | None:
+        features: Json | None = self.outcome.get("features")
+        if self.result not in RATED or not self.structure:
             return None
-        if not record.measured:
-            rescued = result == "success" and record.outcome.speedup_type == "vs_timeout_ceiling"
-            result = "rescued" if rescued else "ceiling"
-        elif result == "success":
-            gain = record.outcome.speedup
-        outcome = record.general()
-    else:
-        outcome = record
-    names = {topic(outcome.scope, kind, name): name for kind, name in _names(outcome)}
-    # Without a time of its own, an outcome is as recent as its place in the ledger.
-    when = (outcome.ts or event.ts).isoformat(timespec="microseconds")
-    order = f"{when} {event.id if outcome.ts else ''} {ordinal(event.seq)}"
-    run = outcome.run_id and _run_key(outcome.run_id)
-    fact = Fact(
-        event.seq, event.sender, event.id, run, outcome.intent_id, order, result, list(names), gain
-    )
-    traits = _traits(record) if result in RATED and outcome.structure else None
-    fact.traits = traits and short_hash(traits.features, traits.sql, traits.dialect)
-    return Reading(fact, outcome, names, traits)
+        if features is None:
+            return self.query
+        usable = sorted([pair for pair in features.items() if _testable(*pair)])
+        return Traits(dict(usable[:MOST_FEATURES]))
 
 
-def _traits(record: Outcome | SqlOutcome) -> Traits | None:
-    if isinstance(record, SqlOutcome):
-        sql = record.base.original_sql
-        return Traits(sql=sql, dialect=record.base.dialect) if sql else None
-    if record.features is None:
+def read(event: Event) -> Reading | None:
+    """None for an event that is no outcome, was erased, or is no evidence."""
+    if event.kind != "outcome" or event.payload is None:
         return None
-    usable = sorted(pair for pair in record.features.items() if _testable(*pair))
-    return Traits(dict(usable[:MOST_FEATURES]))
+    if "intent_id" in event.payload:
+        return Reading(event, event.payload)
+    row = SqlOutcome.model_validate(event.payload)
+    if not row.is_evidence:
+        return None
+    reading, won = Reading(event, row.general().dump()), row.status == "success"
+    if not row.measured:
+        rescued = won and row.outcome.speedup_type == "vs_timeout_ceiling"
+        reading.result = "rescued" if rescued else "ceiling"
+    elif won:
+        reading.gain = row.outcome.speedup
+    if row.base.original_sql:
+        reading.query = Traits(sql=row.base.original_sql, dialect=row.base.dialect)
+    return reading
 
 
 def _testable(name: str, value: object) -> bool:
@@ -115,7 +160,7 @@ def _testable(name: str, value: object) -> bool:
         return False
     if isinstance(value, str):
         return len(value) <= LONGEST_FEATURE
-    return isinstance(value, int | float) and abs(value) <= LARGEST_FEATURE
+    return isinstance(value, (int, float)) and abs(value) <= LARGEST_FEATURE
 
 
 def selector(order: Retraction) -> Json:
@@ -127,19 +172,11 @@ def selector(order: Retraction) -> Json:
     return order.model_dump(include={"id", "publisher", "undo"}, exclude_none=True)
 
 
+@lru_cache(maxsize=1024)
 def _run_key(run_id: str) -> str:
     return name_key(run_id.encode().hex())  # unlike a name, an id keeps its letter case
 
 
-def _names(outcome: Outcome) -> Iterator[tuple[TopicKind, str]]:
-    yield "scope", ""
-    if structure := outcome.structure:
-        yield "structure", structure
-    if cause := outcome.cause:
-        yield "cause", cause
-    for tactic in outcome.tactics or ():
-        yield "tactic", tactic.name
-    for module in outcome.modules or ():
-        yield "module", module.module_path
-    for kb_id in filter(str.strip, outcome.used or ()):
-        yield "advice", kb_id
+def intent_key(intent: str) -> str:
+    """The start of the keys of an intent's rows. Its length keeps it from starting another's."""
+    return f"{len(intent)}:{intent}"

@@ -1,5 +1,7 @@
 """The outcome: what a pipeline says happened on one attempt."""
 
+from collections.abc import Sequence
+from functools import lru_cache
 from itertools import groupby
 from typing import Annotated, Any, Literal
 
@@ -68,11 +70,11 @@ class Attempt(Record):
 
     @property
     def scope(self) -> str:
-        return fold(self.intent_type or "") or GENERAL
+        return scope_of(self.intent_type)
 
     @property
     def structure(self) -> str | None:
-        return self.approach or chain(self.steps or []) or None
+        return structure_of(self.approach, self.steps)
 
 
 class Outcome(Attempt):
@@ -94,12 +96,28 @@ class Outcome(Attempt):
         """The root cause of a failure, where its error gives one."""
         if self.status != "failure" or self.error is None:
             return None
-        category = fold(self.error.category or "")
-        if category == "unknown":
-            category = ""
-        return root_cause(self.error.message or "") or category or None
+        return cause_of(self.error.category, self.error.message)
 
 
-def chain(steps: list[str]) -> str:
+def chain(steps: Sequence[str]) -> str:
     """Steps as one structure. A step that is repeated at once counts once."""
     return " → ".join(step for step, _ in groupby(fold(step) for step in steps if step.strip()))
+
+
+_chained = lru_cache(maxsize=1024)(chain)
+
+
+@lru_cache(maxsize=1024)
+def scope_of(intent_type: str | None) -> str:
+    return fold(intent_type or "") or GENERAL
+
+
+def structure_of(approach: str | None, steps: list[str] | None) -> str | None:
+    return approach or _chained(tuple(steps or ())) or None
+
+
+def cause_of(category: str | None, message: str | None) -> str | None:
+    if cause := root_cause(message or ""):
+        return cause
+    category = fold(category or "")
+    return None if category in ("", "unknown") else category

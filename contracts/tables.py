@@ -1,6 +1,6 @@
 """Keyed tables: the only state that a pure core has. The runner keeps them in SQLite."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Protocol, TypeVar
 
 V = TypeVar("V")
@@ -12,6 +12,10 @@ class Table(Protocol[V]):
     def get(self, key: str) -> V | None: ...
 
     def put(self, key: str, value: V) -> None: ...
+
+    def edit(self, key: str, blank: Callable[[], V]) -> V:
+        """The value, or else a blank one, to be changed in place before the table's next use."""
+        ...
 
     def delete(self, key: str) -> None: ...
 

@@ -23,10 +23,12 @@ def name_key(name: str) -> str:
     return short_hash(fold(name), length=16)
 
 
+@lru_cache(maxsize=4096)
 def topic(scope: str, kind: TopicKind, name: str = "") -> str:
     return f"{name_key(scope)}/{kind}/{name and name_key(name)}"
 
 
+@lru_cache(maxsize=4096)
 def kind_of(key: str) -> str:
     return key.split("/")[1]
 
@@ -40,6 +42,7 @@ def widened(key: str) -> str:
     return key.replace("/narrowed/", "/structure/")
 
 
+@lru_cache(maxsize=4096)
 def within(key: str, kind: TopicKind) -> str:
     """The prefix of one kind of topic in the scope of `key`; for a whole scope, its key."""
     return f"{key.partition('/')[0]}/{kind}/"

@@ -14,12 +14,12 @@ from ...contracts.base import Json, short_hash
 from ...contracts.core import Core
 from ...contracts.entries import Proposal
 from ...contracts.events import Event
-from ...contracts.facts import Fact, read_fact
+from ...contracts.facts import Fact, read
 from ...contracts.lifecycle.register import Register
 from ...contracts.messages import Proposing
 from ...contracts.sql_artifacts.nomination import STRONG, Win, is_strong
 from ...contracts.sql_outcome import KNOWN_TRANSFORMS, SqlOutcome
-from ...contracts.tables import Tables, ordinal
+from ...contracts.tables import Tables
 
 WINS = 3
 
@@ -54,33 +54,28 @@ class Nominations(Core):
         record = event.payload or {}
         if "intent_id" in record or not record or (record["outcome"].get("speedup") or 0) < STRONG:
             return
-        row, reading = SqlOutcome.model_validate(record), read_fact(event)
-        if reading and reading.outcome.approach and is_strong(row):
-            dialect, transform = row.base.dialect, reading.outcome.approach
-            worker, speedup = row.opt and row.opt.worker_id, row.outcome.speedup or 0
+        row, reading = SqlOutcome.model_validate(record), read(event)
+        if reading and reading.structure and is_strong(row):
+            dialect, transform = row.base.dialect, reading.structure
+            worker, speedup = row.opt and row.opt.worker_id, row.outcome.speedup or STRONG
             win = Win(seq=event.seq, query=row.base.query_id, worker=worker, speedup=speedup)
             about = f"nomination:{short_hash(dialect, transform)}"
-            nominee = Nominee(dialect, transform, win, reading.fact)
-            self._nominees.put(f"{about}/{ordinal(event.seq)}", nominee)
+            nominee = Nominee(dialect, transform, win, reading.fact([]))
+            # They lie best first, so that only the first few are ever read.
+            self._nominees.put(f"{about}/{1 / speedup:.25f} {nominee.fact.order}", nominee)
             self._due.put(about, True)
 
     def _retract(self, seq: int, selector: Json) -> None:
         for key, nominee in self._nominees.scan():
-            fact = nominee.fact
-            if fact.matches(selector):
-                fact.retracted_by.append(seq)
-            elif selector.get("undo") in fact.retracted_by:
-                fact.retracted_by.remove(selector["undo"])
-            else:
-                continue
-            self._nominees.put(key, nominee)
-            self._due.put(key.partition("/")[0], True)
+            if nominee.fact.heed(seq, selector):
+                self._nominees.put(key, nominee)
+                self._due.put(key.partition("/")[0], True)
 
     def emit(self) -> Iterable[Proposing]:
         for about, _ in self._due.scan():
             self._due.delete(about)
-            nominees = [nominee for _, nominee in self._nominees.scan(f"{about}/")]
-            first, wins, said = nominees[0], _best(nominees), self._said.get(about)
+            _, first = next(self._nominees.scan(f"{about}/"))
+            wins, said = self._best(about), self._said.get(about)
             if said is None and len(wins) < (1 if first.transform in KNOWN_TRANSFORMS else WINS):
                 continue
             scope = {"intent_types": [f"sql:{first.dialect}"]}
@@ -95,10 +90,11 @@ class Nominations(Core):
                 through = max(*quotes, self._register.space.barrier)
                 yield Proposing(about=about, through=through, quotes=quotes, entry=entry)
 
-
-def _best(nominees: list[Nominee]) -> list[Win]:
-    best: dict[str, Win] = {}
-    for nominee in sorted(nominees, key=lambda each: (-each.win.speedup, each.fact.order)):
-        if not nominee.fact.retracted_by:
-            best.setdefault(nominee.fact.intent, nominee.win)
-    return list(best.values())[:WINS]
+    def _best(self, about: str) -> list[Win]:
+        best: dict[str, Win] = {}
+        for _, nominee in self._nominees.scan(f"{about}/"):
+            if not nominee.fact.retracted_by:
+                best.setdefault(nominee.fact.intent, nominee.win)
+            if len(best) == WINS:
+                break
+        return list(best.values())

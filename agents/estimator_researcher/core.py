@@ -22,7 +22,7 @@ from ...contracts.estimation.rows import ROUTING
 from ...contracts.estimation.slots import SLOTS, Slots, slot_of
 from ...contracts.estimation.window import Mark, Window
 from ...contracts.events import Event
-from ...contracts.facts import read_fact
+from ...contracts.facts import read
 from ...contracts.lifecycle.reducer import KINDS
 from ...contracts.lifecycle.states import Version
 from ...contracts.messages import Proposing
@@ -65,7 +65,7 @@ class Researcher(Core):
         self._unseeded = tables.table("unseeded", int)
 
     def apply(self, event: Event) -> None:
-        self._window.apply(event, read_fact(event) if event.kind == "outcome" else None)
+        self._window.apply(event, read(event))
         if event.kind == "genesis":
             for slot in SLOTS:
                 self._unseeded.put(slot, event.seq)

@@ -9,18 +9,20 @@ from ...bus.settings import Settings
 from ...contracts.base import Json, validate
 from ...contracts.core import Answer, Core, paged
 from ...contracts.events import Event
-from ...contracts.facts import Reading
+from ...contracts.facts import Fact, Reading, intent_key, read
 from ...contracts.gates import GATES
 from ...contracts.lifecycle.reducer import KINDS, Lifecycle
 from ...contracts.messages import Extracted
+from ...contracts.outcome import Module, Tactic
 from ...contracts.predicates import describe
+from ...contracts.recent import CITED, Use
 from ...contracts.requests import Surveying
 from ...contracts.tables import Tables, ordinal
-from ...contracts.tally import CITED, Tally, Total, Use
+from ...contracts.tally import Tally, Total
 from ...contracts.text import clip
 from ...contracts.topics import kind_of, narrowed, within
 from ..narrowing import Narrower
-from .samples import Sample, agreed, commonest, sample, spelling
+from .samples import Sample, agreed, commonest, forms, sample, spelling
 from .survey import LONGEST_NAME, Scoped, records, survey
 
 RECOVERIES = 3
@@ -33,38 +35,37 @@ class Extractor(Core):
         self._lifecycle, self._tally = Lifecycle(tables), Tally(tables)
         self._samples = tables.table("samples", Sample)
         self._wins = tables.table("wins", tuple[int, str])
-        self._causes = tables.table("causes", list[str])
         self._recovered = tables.table("recovered", int)
         self._scopes = tables.table("scopes", int)
         self._due = tables.table("due", bool)
         self._narrower, self._promising = Narrower(self._tally), tables.table("promising", bool)
 
     def apply(self, event: Event) -> None:
-        if event.kind != "outcome":
+        if reading := read(event):
+            fact, names = self._tally.count(reading)
+            if len(names) > 1:
+                self._samples.put(ordinal(event.seq), sample(reading.outcome, names))
+            self._scopes.put(fact.topics[0], event.seq)
+            if fact.result == "success":
+                self._note_recovery(reading, fact)
+        elif event.kind != "outcome":
             self._lifecycle.apply(event)
+            self._tally.apply(event)
             if self._lifecycle.space.barrier == event.seq:
                 for key, _ in self._tally.totals():
                     self._due.put(key, True)
-        if (reading := self._tally.apply(event)) and len(reading.fact.topics) > 1:
-            self._samples.put(ordinal(event.seq), sample(reading))
-        if reading:
-            self._scopes.put(reading.fact.topics[0], event.seq)
-            self._note_recovery(reading)
 
-    def _note_recovery(self, reading: Reading) -> None:
+    def _note_recovery(self, reading: Reading, fact: Fact) -> None:
         """Keep what is needed to say, of a failure, what succeeded after it on the same intent."""
-        fact, outcome = reading.fact, reading.outcome
-        task = _task(fact.topics[0], fact.intent)
-        causes = self._causes.get(task) or []
-        if new := [key for key in fact.topics if kind_of(key) == "cause" and key not in causes]:
-            self._causes.put(task, causes + new)
-        tactic = outcome.tactics[0].name if outcome.tactics else None
-        how = outcome.structure or tactic or (outcome.model and f"the model {outcome.model}")
-        if fact.result == "success" and how:
-            self._wins.put(task + fact.order, (fact.seq, clip(how, 200)))
-            for key in causes:
-                self._recovered.put(key, fact.seq)
-                self._due.put(key, True)
+        outcome, causes = reading.outcome, within(fact.topics[0], "cause")
+        tactic = outcome["tactics"][0]["name"] if outcome.get("tactics") else None
+        model = outcome.get("model")
+        if how := reading.structure or tactic or (model and f"the model {model}"):
+            self._wins.put(_task(causes, fact.intent) + fact.order, (fact.seq, how[:1000]))
+            for key in self._tally.topics_of(fact.intent):
+                if key.startswith(causes):
+                    self._recovered.put(key, fact.seq)
+                    self._due.put(key, True)
 
     def emit(self) -> Iterable[Extracted]:
         for key in self._tally.take_changed():
@@ -138,12 +139,16 @@ class Extractor(Core):
         evidence.cited = evidence.quotes = [use.seq for use in cited]
         evidence.name = spelling(key, total.name, samples)
         evidence.stepwise = all(each.stepwise for each in samples)
-        evidence.goals = commonest((each.goal for each in samples), CITED)
-        evidence.steps = next((each.steps for each in won if each.steps), list[str]())
-        evidence.errors = commonest((each.error for each in samples), 3)
-        evidence.tags = commonest((t for each in samples for t in {*each.tags}), 10, least=2)
-        evidence.tactic = agreed([s.tactics[key] for s in won if key in s.tactics], needed)
-        evidence.module = agreed([s.modules[key] for s in won if key in s.modules], needed)
+        evidence.goals = commonest((clip(each.goal, 300) for each in samples), CITED)
+        steps = next((each.steps for each in won if each.steps), list[str]())
+        evidence.steps = [clip(step, 80) for step in steps]
+        evidence.errors = commonest((clip(each.error, 200) for each in samples), 3)
+        tags = (tag for each in samples for tag in {tag[:80] for tag in each.tags})
+        evidence.tags = commonest(tags, 10, least=2)
+        if kind_of(key) == "tactic":
+            evidence.tactic = agreed(Tactic, forms(key, won), needed)
+        if kind_of(key) == "module":
+            evidence.module = agreed(Module, forms(key, won), needed)
         if kind_of(key) == "cause":
             self._add_context(evidence, cited)
         return evidence
@@ -168,7 +173,8 @@ class Extractor(Core):
         failed, task = self._tally.fact(failure.seq), _task(key, failure.intent)
         assert failed is not None
         seen: set[str] = set()
-        for _, (seq, how) in islice(self._wins.scan(task, start=task + failed.order), 50):
+        for _, (seq, said) in islice(self._wins.scan(task, start=task + failed.order), 50):
+            how = clip(said, 200)
             if how not in seen and (fact := self._tally.fact(seq)) and not fact.retracted_by:
                 seen.add(how)
                 yield seq, how
@@ -190,4 +196,4 @@ class Extractor(Core):
 
 
 def _task(key: str, intent: str) -> str:
-    return f"{within(key, 'scope')}{len(intent)}:{intent}"
+    return intent_key(intent) + key.partition("/")[0]

@@ -5,16 +5,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from ...contracts.base import Record, canonical
-from ...contracts.facts import Reading
-from ...contracts.outcome import Module, Tactic
-from ...contracts.text import clip, fold
-from ...contracts.topics import topic
+from ...contracts.base import Json, Record, canonical
+from ...contracts.text import fold
+from ...contracts.topics import kind_of
 
 R = TypeVar("R", bound=Record)
+_FORM = frozenset({"language", "code", "exports"})
 
 
-@dataclass
+@dataclass(slots=True)
 class Sample:
     names: dict[str, str]
     stepwise: bool
@@ -22,28 +21,29 @@ class Sample:
     steps: list[str]
     error: str
     tags: list[str]
-    tactics: dict[str, Tactic]
-    modules: dict[str, Module]
+    tactics: list[Json]
+    modules: list[Json]
 
 
-def sample(reading: Reading) -> Sample:
-    outcome = reading.outcome
-    message = (outcome.error and outcome.error.message) or ""
+def sample(outcome: Json, names: dict[str, str]) -> Sample:
+    """Texts are only cut here. Few are ever shown, and those are made fit for it then."""
+    get = outcome.get
+    error: Json = get("error") or {}
     return Sample(
-        names={key: name for key, name in reading.names.items() if name != fold(name)},
-        stepwise=not outcome.approach,
-        goal=clip((outcome.goal or "")[:600], 300),
-        steps=[clip(step, 80) for step in (outcome.steps or [])[:30]],
-        error=clip(message.strip().partition("\n")[0][:400], 200),
-        tags=[tag[:80] for tag in (outcome.tags or [])[:20]],
-        tactics={topic(outcome.scope, "tactic", t.name): t for t in outcome.tactics or ()},
-        modules={topic(outcome.scope, "module", m.module_path): m for m in outcome.modules or ()},
+        names,
+        not get("approach"),
+        (get("goal") or "")[:600],
+        (get("steps") or [])[:30],
+        (error.get("message") or "").strip().partition("\n")[0][:400],
+        (get("tags") or [])[:20],
+        get("tactics") or [],
+        get("modules") or [],
     )
 
 
 def spelling(key: str, name: str, samples: list[Sample]) -> str:
     """A topic's name as its samples write it or, where they differ, in lower case."""
-    spellings = {" ".join(each.names.get(key, fold(name)).split()) for each in samples}
+    spellings = {" ".join(each.split()) for each in {sample.names[key] for sample in samples}}
     return spellings.pop() if len(spellings) == 1 else fold(name)
 
 
@@ -52,9 +52,21 @@ def commonest(texts: Iterable[str], most: int, least: int = 1) -> list[str]:
     return [text for text, count in ranked[:most] if count >= least]
 
 
-def agreed(variants: list[R], needed: int) -> R | None:
+def forms(key: str, samples: list[Sample]) -> list[Json]:
+    """The tactic or the module with this key, as each sample has it."""
+    tactic, found = kind_of(key) == "tactic", list[Json]()
+    for each in samples:
+        given, field = (each.tactics, "name") if tactic else (each.modules, "module_path")
+        found.append(next(form for form in reversed(given) if form[field] == each.names[key]))
+    return found
+
+
+def agreed(model: type[R], variants: list[Json], needed: int) -> R | None:
     """The form of a tactic or module that has enough uses of its own. Other code is unproven."""
-    fields = {"language", "code", "exports"}
-    forms = {canonical(each.model_dump(include=fields)).decode(): each for each in variants}
-    used = (canonical(each.model_dump(include=fields)).decode() for each in variants)
-    return next((forms[form] for form in commonest(used, 1, needed)), None)
+    fields = _FORM & model.model_fields.keys()
+    used = [
+        canonical({name: each.get(name) for name in fields | (_FORM & each.keys())}).decode()
+        for each in variants
+    ]
+    latest = dict(zip(used, variants, strict=True))
+    return next((model.model_validate(latest[form]) for form in commonest(used, 1, needed)), None)

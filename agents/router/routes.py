@@ -4,6 +4,7 @@ One bad task is refused alone, and the others of its request are answered.
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from ...bus.settings import Settings
@@ -14,14 +15,15 @@ from ...contracts.errors import Refused
 from ...contracts.estimation.estimator import Estimator, predict
 from ...contracts.estimation.rows import MAX_RETRIES, ROUTING, Row
 from ...contracts.estimation.slots import METRICS, Slots
-from ...contracts.estimation.window import Shelves, keep
+from ...contracts.estimation.window import Shelves
 from ...contracts.events import Event
-from ...contracts.facts import read_fact
+from ...contracts.facts import RATED, intent_key, read
 from ...contracts.lifecycle.reducer import KINDS
 from ...contracts.predicates import leaves
 from ...contracts.routing.heuristic import Heuristic, choose
 from ...contracts.routing.messages import Forecast, Planned, Routed, Routing
 from ...contracts.tables import Tables
+from ...contracts.topics import name_key
 
 
 class Rules(NamedTuple):
@@ -66,8 +68,8 @@ class Routes(Core):
     def apply(self, event: Event) -> None:
         if event.kind != "outcome":
             self._catalog.apply(event)
-        elif kept := keep(read_fact(event)):
-            self._earlier.file(short_hash(kept.row.task), kept)
+        elif (reading := read(event)) and reading.result in RATED:
+            self._earlier.file(_shelf(reading.scope, reading.outcome["intent_id"]), reading)
         if event.kind == "retraction":
             self._earlier.retract(event.seq, event.facts or {})
 
@@ -75,7 +77,8 @@ class Routes(Core):
         serving = {metric: self._slots.serving(metric) for metric in METRICS}
         estimators = [plan for _, plan, _ in serving.values() if isinstance(plan, Estimator)]
         for attempt in attempts:
-            earlier = self._earlier.rows(short_hash(Row.planned(attempt).task), MAX_RETRIES)
+            shelf = _shelf(attempt.scope, attempt.intent_id or "")
+            earlier = [*islice(self._earlier.newest(shelf), MAX_RETRIES)]
             chance, *others = (predict(each, attempt, earlier) for each in estimators)
             yield Forecast(
                 p_success=chance.value,
@@ -93,3 +96,7 @@ class Routes(Core):
                 "settings flash_models, medium_models and deep_models; name one in each"
             )
         return Rules(name, plan, quotes)
+
+
+def _shelf(scope: str, intent: str) -> str:
+    return intent_key(intent) + name_key(scope)

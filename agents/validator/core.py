@@ -11,7 +11,7 @@ from ...contracts.core import Answer, Core, Job
 from ...contracts.entries import Proposal
 from ...contracts.estimation.slots import unreadable
 from ...contracts.events import Event
-from ...contracts.facts import selector
+from ...contracts.facts import read, selector
 from ...contracts.lifecycle.reducer import KINDS
 from ...contracts.lifecycle.states import Version
 from ...contracts.messages import Verdict
@@ -41,8 +41,11 @@ class Validator(Core):
         self._due = tables.table("due", bool)
 
     def apply(self, event: Event) -> None:
-        reading, changed = self._tally.apply(event), list[Version]()
-        if event.kind not in ("outcome", "route"):
+        reading, changed = read(event), list[Version]()
+        if reading:
+            self._tally.count(reading)
+        elif event.kind not in ("outcome", "route"):
+            self._tally.apply(event)
             changed = self._catalog.apply(event)
             self._watch([*changed, *self._artifacts.affected(event, changed)])
             if self._catalog.space.barrier == event.seq:

@@ -9,7 +9,8 @@ from ...contracts.gates import GATES
 from ...contracts.gates.statistics import interval, strength
 from ...contracts.messages import Verdict
 from ...contracts.policy import Policy
-from ...contracts.tally import CITED, Narrowing, Tally
+from ...contracts.recent import CITED
+from ...contracts.tally import Narrowing, Tally
 from ...contracts.topics import kind_of, widened
 from ..narrowing import Narrower, Side
 from .trends import Timeline, Trends, minute_of

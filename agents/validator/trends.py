@@ -44,9 +44,7 @@ class Trends:
         minute, won = minute_of(fact.order), sign * (fact.result == "success")
         for key in fact.topics:
             if kind_of(key) != "advice":
-                timeline = self.timeline(key)
-                timeline.add(minute, sign, won)
-                self._timelines.put(key, timeline)
+                self._timelines.edit(key, Timeline).add(minute, sign, won)
 
     def timeline(self, key: str) -> Timeline:
         return self._timelines.get(key) or Timeline()

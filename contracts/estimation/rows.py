@@ -10,11 +10,12 @@ The split is a function of the ledger, so no proposal has a say in what it is te
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from ..base import short_hash
-from ..outcome import Attempt, Outcome, Status
+from ..base import Json, short_hash
+from ..outcome import Attempt, Outcome, Status, scope_of, structure_of
 from ..text import clip, fold
 
 Metric = Literal["p_success", "entropy", "impact"]
@@ -26,6 +27,11 @@ ROUTING = "routing"
 MAX_FEATURES = 32
 MAX_RETRIES = 50
 LARGEST = 1e15  # so that sums of squares stay finite
+_FIGURES = ("cost", "impact", "entropy", "duration_s")
+FIELDS = (
+    *("intent_id", "intent_type", "approach", "steps", "model", "agent_id", "features"),
+    *("predicted", "route_id", "ts", "status", *_FIGURES),
+)
 _AFTERWARDS = re.compile(
     r"(features?[._])?(actual_.*|status|outcome|result|label|success|succeeded|failure|failed"
     r"|passed|resolved|error|speedup|cost|duration(_s)?)"
@@ -54,35 +60,37 @@ class Row(NamedTuple):
     @classmethod
     def planned(cls, attempt: Attempt) -> "Row":
         """The row of an attempt that has no result yet."""
-        said = attempt.predicted.dump() if attempt.predicted else {}
-        predicted = {
-            metric: figure
-            for metric in ("p_success", "entropy", "impact")
-            if (figure := _number(said.get(metric))) is not None
-        }
-        return cls(
-            intent=attempt.intent_id or "",
-            scope=_label(attempt.scope),
-            structure=_label(attempt.structure or ""),
-            model=attempt.model or "",
-            agent=_label(attempt.agent_id or ""),
-            facts=_facts(attempt)
-            | {f"predicted_{name}": v for name, v in predicted.items() if name != "p_success"},
-            predicted=predicted,
-            estimator=clip(str(said.get("estimator") or ""), 120),
-            route_id=attempt.route_id,
-            time=attempt.ts.timestamp() if attempt.ts else None,
-        )
+        return cls.read(attempt.model_dump(mode="json", include={*Attempt.model_fields}))
 
     @classmethod
     def of(cls, outcome: Outcome, seq: int) -> "Row":
-        return cls.planned(outcome)._replace(
-            seq=seq,
-            status=outcome.status,
-            cost=_number(outcome.cost),
-            impact=_number(outcome.impact),
-            entropy=_number(outcome.entropy),
-            duration_s=_number(outcome.duration_s),
+        return cls.read(outcome.dump(), seq)
+
+    @classmethod
+    def read(cls, record: Json, seq: int = 0) -> "Row":
+        """The row of a valid record, of which it reads only the FIELDS."""
+        get = record.get
+        said: Json = get("predicted") or {}
+        facts, predicted = _facts(get("features") or {}), dict[str, float]()
+        for metric in ("p_success", "entropy", "impact"):
+            if (figure := number(said.get(metric))) is not None:
+                predicted[metric] = figure
+                if metric != "p_success":
+                    facts[f"predicted_{metric}"] = figure
+        return cls(
+            get("intent_id") or "",
+            label(scope_of(get("intent_type"))),
+            label(structure_of(get("approach"), get("steps")) or ""),
+            get("model") or "",
+            label(get("agent_id") or ""),
+            facts,
+            predicted,
+            clip(said["estimator"], 120) if said.get("estimator") else "",
+            get("route_id"),
+            datetime.fromisoformat(record["ts"]).timestamp() if get("ts") else None,
+            seq,
+            get("status"),
+            *map(number, map(get, _FIGURES)),
         )
 
     @property
@@ -97,7 +105,7 @@ class Row(NamedTuple):
 
     def level(self, factor: str) -> str:
         """This row's scope, structure, model or agent, as an estimator names it."""
-        return _label(self.model) if factor == "model" else getattr(self, factor)
+        return label(self.model) if factor == "model" else getattr(self, factor)
 
 
 @lru_cache(maxsize=4096)
@@ -109,30 +117,30 @@ def barred(name: str) -> str | None:
 
 
 @lru_cache(maxsize=4096)
-def _label(text: str) -> str:
+def label(text: str) -> str:
     text = fold(text)
     return text if len(text) <= 64 else f"{text[:55]}…{short_hash(text, length=8)}"
 
 
-def _number(value: object) -> float | None:
-    if value is None or not isinstance(value, int | float | str):
+def number(value: object) -> float | None:
+    if value is None or not isinstance(value, (int, float, str)):
         return None
     try:
-        number = float(value)
+        figure = float(value)
     except (ValueError, OverflowError):
         return None
-    return number if abs(number) <= LARGEST else None
+    return figure if abs(figure) <= LARGEST else None
 
 
-def _facts(attempt: Attempt) -> Facts:
+def _facts(features: Json) -> Facts:
     facts: Facts = {}
-    for name, value in sorted((attempt.features or {}).items()):
+    for name, value in sorted(features.items()):
         if len(facts) == MAX_FEATURES or len(name) > 64 or barred(name):
             continue
-        if (number := _number(value)) is not None:
-            facts[_label(name)] = value if isinstance(value, bool) else number
+        if (figure := number(value)) is not None:
+            facts[label(name)] = value if isinstance(value, bool) else figure
         elif isinstance(value, str) and len(value) <= 64:
-            facts[_label(name)] = fold(value)
+            facts[label(name)] = fold(value)
     return facts
 
 
@@ -148,6 +156,7 @@ def by_task(rows: Iterable[Row]) -> dict[Task, list[Row]]:
     return dict(tasks)
 
 
+@lru_cache(maxsize=32_768)
 def bucket(intent: str, buckets: int, purpose: str) -> int:
     return int(short_hash(purpose, intent, length=8), 16) % buckets
 

@@ -3,67 +3,57 @@
 A row that is retracted, is no evidence, or was measured against a timeout ceiling is not read back.
 """
 
-from collections.abc import Iterable, Sequence
+import heapq
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import combinations, islice
+from typing import Any
 
 from ..base import Json
 from ..events import Event
-from ..facts import RATED, Fact, Reading
+from ..facts import RATED, Reading, Source
 from ..routing.messages import Routed, Routing
 from ..tables import Tables, ordinal
 from ..text import fold
 from .estimator import FACTORS
-from .rows import ROUTING, Row
+from .rows import FIELDS, ROUTING, Row, number
 
 WINDOW = 20_000
 """Fitting and backtests read this many of a slot's latest rows."""
 _HOUR_S = 3600
-
-
-@dataclass
-class Kept:
-    row: Row
-    fact: Fact
-
-
-def keep(reading: Reading | None) -> Kept | None:
-    if reading is None or reading.fact.result not in RATED:
-        return None
-    # A retraction needs no more of the fact than this.
-    whole = reading.fact
-    causes = [key for key in whole.topics if "/cause/" in key]
-    fact = Fact(whole.seq, whole.sender, whole.id, whole.run, "", "", "", causes)
-    return Kept(Row.of(reading.outcome, fact.seq), fact)
+_OPTIONAL = ("entropy", "impact", ROUTING)
+_SHELVES = [" ".join(("p_success", *more)) for n in range(4) for more in combinations(_OPTIONAL, n)]
 
 
 class Shelves:
-    """Rows, filed under names that hold no slash."""
+    """Outcomes, on shelves. No shelf's name, with a slash after it, may start another's.
+
+    Most are never read back, so they become rows only then.
+    """
 
     def __init__(self, tables: Tables) -> None:
-        self._kept = tables.table("shelved_rows", Kept)
+        self._kept = tables.table("shelved_rows", tuple[Source, list[Any]])
 
-    def file(self, shelf: str, kept: Kept) -> None:
-        self._kept.put(f"{shelf}/{ordinal(kept.row.seq)}", kept)
+    def file(self, shelf: str, reading: Reading) -> None:
+        fields = list(map(reading.outcome.get, FIELDS))
+        self._kept.put(f"{shelf}/{ordinal(reading.event.seq)}", (reading.source(), fields))
 
     def retract(self, seq: int, selector: Json) -> set[str]:
         """Take back the selected rows, or undo that. Returns the shelves that they are on."""
         shelves: set[str] = set()
-        for key, kept in self._kept.scan():
-            before = kept.fact.retracted_by
-            after = [by for by in before if by != selector.get("undo")]
-            after += [seq] if kept.fact.matches(selector) else []
-            if after != before:
-                self._kept.put(key, Kept(kept.row, replace(kept.fact, retracted_by=after)))
-                shelves.add(key.partition("/")[0])
+        for key, (source, fields) in self._kept.scan():
+            if source.heed(seq, selector):
+                self._kept.put(key, (source, fields))
+                shelves.add(key.rpartition("/")[0])
         return shelves
 
-    def rows(self, shelf: str, most: int = WINDOW) -> list[Row]:
-        newest = (kept for _, kept in self._kept.scan(f"{shelf}/", reverse=True))
-        return [*islice((kept.row for kept in newest if not kept.fact.retracted_by), most)][::-1]
+    def newest(self, shelf: str) -> Iterator[Row]:
+        for key, (source, fields) in self._kept.scan(f"{shelf}/", reverse=True):
+            if not source.retracted_by:
+                yield Row.read(dict(zip(FIELDS, fields, strict=True)), int(key[len(shelf) + 1 :]))
 
 
-@dataclass(frozen=True)
+@dataclass
 class Mark:
     """How far a slot's rows have come."""
 
@@ -79,11 +69,14 @@ class Mark:
         return more > 0 and (more >= then.arrived // 20 or self.time - then.time >= _HOUR_S)
 
 
-class Window(Shelves):
-    """Each slot's rows, with the router's decisions joined to them."""
+class Window:
+    """Each slot's rows, with the router's decisions joined to them.
+
+    A row is kept once, on the shelf that is named for all the slots that it is evidence for.
+    """
 
     def __init__(self, tables: Tables) -> None:
-        super().__init__(tables)
+        self._shelves = Shelves(tables)
         self._marks = tables.table("window_marks", Mark)
         self._routings = tables.table("window_routings", Routing)
 
@@ -91,29 +84,39 @@ class Window(Shelves):
         if event.kind == "route" and event.payload:
             self._routings.put(event.id, Routed.model_validate(event.payload).routing)
         elif event.kind == "retraction":
-            for slot in self.retract(event.seq, event.facts or {}):
-                self._marks.put(slot, replace(self.mark(slot), corrected=event.seq))
-        elif kept := keep(reading):
-            for slot, row in self._uses(kept.row):
-                self.file(slot, Kept(row, kept.fact))
-                mark = self.mark(slot)
-                now = Mark(mark.arrived + 1, event.seq, event.ts.timestamp(), mark.corrected)
-                self._marks.put(slot, now)
+            shelves = self._shelves.retract(event.seq, event.facts or {})
+            for slot in {slot for shelf in shelves for slot in shelf.split()}:
+                self._marks.edit(slot, Mark).corrected = event.seq
+        elif reading and reading.result in RATED:
+            self._file(reading)
 
-    def _uses(self, row: Row) -> Iterable[tuple[str, Row]]:
-        routing = self.routing(row)
-        row = row._replace(model=routing.model) if routing and not row.model else row
-        for metric in ("p_success", "entropy", "impact"):
-            if row.actual(metric) is not None:
-                yield metric, row
-        if routing and routing.novelty is not None:
+    def _file(self, reading: Reading) -> None:
+        outcome, event, slots = reading.outcome, reading.event, ["p_success"]
+        slots += [slot for slot in ("entropy", "impact") if number(outcome.get(slot)) is not None]
+        known = outcome.get("model") or self._routings.get(outcome.get("route_id") or "")
+        if known and number(outcome.get("cost")) is not None:
+            slots.append(ROUTING)
+        self._shelves.file(" ".join(slots), reading)
+        time = event.ts.timestamp()
+        for slot in slots:
+            mark = self._marks.edit(slot, Mark)
+            mark.arrived, mark.through, mark.time = mark.arrived + 1, event.seq, time
+
+    def rows(self, slot: str) -> list[Row]:
+        shelves = (self._shelves.newest(shelf) for shelf in _SHELVES if slot in shelf.split())
+        newest = islice(heapq.merge(*shelves, key=lambda row: -row.seq), WINDOW)
+        return [self._as_routed(row, slot) if row.route_id else row for row in newest][::-1]
+
+    def _as_routed(self, row: Row, slot: str) -> Row:
+        if not (routing := self.routing(row)):
+            return row
+        if slot == ROUTING and routing.novelty is not None:
             # A replay of the rules must see the novelty that they saw.
             row = row._replace(facts={"novelty": routing.novelty} | row.facts)
-        if row.model and row.cost is not None:
-            yield ROUTING, row
+        return row._replace(model=row.model or routing.model)
 
     def mark(self, slot: str) -> Mark:
-        return self._marks.get(slot) or Mark()
+        return replace(self._marks.get(slot) or Mark())
 
     def routing(self, row: Row) -> Routing | None:
         """The decision that a row followed."""

@@ -8,7 +8,7 @@ from lorebus.contracts.counts import UNIT, Counts
 from lorebus.contracts.gates import GATES, pattern
 from lorebus.contracts.gates.statistics import interval, strength
 from lorebus.contracts.policy import Policy
-from lorebus.contracts.tally import RECENT_TRIALS
+from lorebus.contracts.recent import RECENT_TRIALS
 
 CASES = tomllib.loads((Path(__file__).parents[1] / "fixtures" / "gates.toml").read_text())
 POLICY = Policy()

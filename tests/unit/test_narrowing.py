@@ -6,11 +6,13 @@ import pytest
 
 from lorebus.agents.narrowing import Narrower
 from lorebus.bus.state import State
-from lorebus.contracts import tally as tallying
+from lorebus.contracts import sightings
 from lorebus.contracts.conditions import parse_condition
 from lorebus.contracts.events import Event
+from lorebus.contracts.facts import read
 from lorebus.contracts.gates import condition
 from lorebus.contracts.gates.splits import Study, Trial
+from lorebus.contracts.outcome import Outcome
 from lorebus.contracts.policy import Policy
 from lorebus.contracts.predicates import describe
 from lorebus.contracts.tally import Tally
@@ -28,7 +30,9 @@ def row(n, won, approach="a", **features):
 def tally_of(rows):
     tally = Tally(State(Path(":memory:")))
     for seq, (place, payload) in enumerate(rows if isinstance(rows[0], tuple) else enumerate(rows)):
-        tally.apply(Event(**HEADER, kind="outcome", seq=seq + 1, id=str(place), payload=payload))
+        stored = Outcome(**payload).dump()
+        event = Event(**HEADER, kind="outcome", seq=seq + 1, id=str(place), payload=stored)
+        tally.count(read(event))
     return tally
 
 
@@ -148,13 +152,13 @@ def test_odd_features_are_passed_over():
 
 
 def test_a_long_record_is_judged_on_a_bounded_sample_that_ignores_order(monkeypatch):
-    monkeypatch.setattr(tallying, "SAMPLED_TRIALS", 50)
+    monkeypatch.setattr(sightings, "SAMPLED_TRIALS", 50)
     rows = [row(n, n % 2, on=n % 2 == 1) for n in range(200)]
     rows = list(enumerate(rows + [row(n, False, on=False) for n in range(0, 40, 2)] * 60))
     seen = []
     for each in (rows, rows[::-1]):
         tally = tally_of(each)
-        sample, whole = tally.sightings(KEY)
+        sample, whole = tally.sightings.sample(KEY)
         assert (len(sample), max(map(len, sample)), whole) == (50, 50, False)
         side = Narrower(tally).side(KEY, "pattern", parse_condition("on == true"), Policy())
         seen.append((side.counts.trials, side.elsewhere.trials, side.sampled, side.lacks))
@@ -163,4 +167,4 @@ def test_a_long_record_is_judged_on_a_bounded_sample_that_ignores_order(monkeypa
 
 def test_outcomes_without_features_leave_nothing_to_sample():
     tally = tally_of([{"intent_id": n, "status": "success", "approach": "a"} for n in range(30)])
-    assert tally.sightings(KEY) == ([], True)
+    assert tally.sightings.sample(KEY) == ([], True)
