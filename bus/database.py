@@ -1,18 +1,19 @@
 """A SQLite file with one writer.
 
-A whole transaction is one call on the file's own thread. A cancelled task therefore never leaves a
-transaction open: the call runs to its commit or its rollback without it.
+All work on it is a call on the file's own thread. A cancelled task therefore never leaves anything
+half done: the call runs to its end without it.
 """
 
 import asyncio
 import logging
 import sqlite3
 import time
+from collections import deque
 from collections.abc import AsyncGenerator, Callable, Generator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import anyio
 
@@ -26,6 +27,7 @@ T = TypeVar("T")
 class Writer:
     def __init__(self, name: str) -> None:
         self._thread = ThreadPoolExecutor(1, thread_name_prefix=name)
+        self._questions: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
         self.busy_since: float | None = None
 
     @classmethod
@@ -44,14 +46,34 @@ class Writer:
                 writer._thread.shutdown()
 
     async def call(self, work: Callable[[], T]) -> T:
-        def timed() -> T:
-            self.busy_since = time.monotonic()
-            try:
-                return work()
-            finally:
-                self.busy_since = None
+        return await asyncio.get_running_loop().run_in_executor(self._thread, self._timed, work)
 
-        return await asyncio.get_running_loop().run_in_executor(self._thread, timed)
+    def _timed(self, work: Callable[[], T]) -> T:
+        self.busy_since = time.monotonic()
+        try:
+            return work()
+        finally:
+            self.busy_since = None
+
+    async def ask(self, question: Callable[[], T]) -> T:
+        """Like `call`, but it need not wait for the end of work that gives way."""
+        answer: Future[T] = Future()
+        self._questions.append((question, answer))
+        self._thread.submit(self._timed, self.give_way)
+        return await asyncio.wrap_future(answer)
+
+    def is_asked(self) -> bool:
+        return bool(self._questions)
+
+    def give_way(self) -> None:
+        """Answer the questions that wait. For work on the file's thread, between transactions."""
+        for _ in range(len(self._questions)):
+            question, answer = self._questions.popleft()
+            if answer.set_running_or_notify_cancel():
+                try:
+                    answer.set_result(question())
+                except Exception as error:
+                    answer.set_exception(error)
 
     def finally_call(self, work: Callable[[], None]) -> None:
         """Queue work for after everything else. It is done before the lock is let go."""

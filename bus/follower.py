@@ -11,7 +11,7 @@ import sqlite3
 import time
 from collections.abc import AsyncGenerator, Callable, Iterable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -19,17 +19,16 @@ from typing import Any, Generic, TypeVar
 import anyio
 from nats.aio.msg import Msg
 
-from ..contracts.base import Json, canonical, validate
+from ..contracts.base import Json, validate
 from ..contracts.core import Core, Job
 from ..contracts.errors import Unreachable
-from ..contracts.events import NO_HASH, Event, Page
-from ..contracts.messages import Derived
+from ..contracts.events import Page
 from ..contracts.requests import Read
-from ..contracts.tables import ordinal
 from . import telemetry, tracing
 from .connection import Bus, NotYet
 from .database import Writer, is_damage
-from .lineage import Lineage
+from .fold import Fold
+from .pacing import Pace
 from .serving import Handler, Progress, serve
 from .state import State
 
@@ -37,25 +36,6 @@ log = logging.getLogger(__name__)
 C = TypeVar("C", bound=Core)
 Made = TypeVar("Made", bound=Core)
 T = TypeVar("T")
-
-COALESCE_S = 1.0
-"""A core speaks at most this often, unless someone is waiting for the system to settle."""
-IDLE_S = 2.0
-PATIENT_S = 60.0
-"""How long a ledger that never rests can put off a patient core's jobs."""
-
-_NOT_THE_CORES = (sqlite3.Error, OSError, MemoryError)
-"""Faults of the machine, for which nothing may be left out."""
-
-
-@dataclass
-class Cursor:
-    seq: int = 0
-    hash: str = NO_HASH
-    rebuilt_at: int | None = None
-    """The ledger's head when this file was begun. Short of it, the core is left unasked."""
-    left_out: list[int] = field(default_factory=list[int])
-    """The latest events on which the core failed."""
 
 
 @dataclass
@@ -77,13 +57,12 @@ class Follower(Generic[C]):
     def __init__(self, bus: Bus, path: Path, writer: Writer, make: Callable[[State], C]) -> None:
         self.bus, self.progress = bus, Progress()
         self._path, self._writer, self._make = path, writer, make
-        self._cursor, self._head = Cursor(), 0
+        self._pace, self._head = Pace(), 0
         self._spoken, self._done = Mark(), Mark()
         self._news = self._unheard = True
         self._rebuild = self._prompt = False
-        self._spoke = 0.0
-        self._stirred = self._rested = time.monotonic()
         self._jobs: dict[str, float] = {}
+        self._failed: set[str] = set()
 
     @staticmethod
     @asynccontextmanager
@@ -96,12 +75,12 @@ class Follower(Generic[C]):
             try:
                 yield follower
             finally:
-                writer.finally_call(lambda: follower._state.connection.close())
+                writer.finally_call(lambda: follower._fold.close())
 
     async def run(self, started: Callable[[], None], **handlers: Handler) -> None:
         """Follow the ledger for ever, and serve the core's answers and these further topics."""
         handlers |= {"status": self._status, "rebuild": self._on_rebuild}
-        handlers |= {topic: partial(self._answer, topic) for topic in self._core.answers()}
+        handlers |= {topic: partial(self._answer, topic) for topic in self._fold.core.answers()}
         await self.bus.nats.subscribe(self.bus.subjects.head, cb=self._on_head)  # pyright: ignore[reportUnknownMemberType]
         with telemetry.observed("lorebus.follower.lag", self._lag):
             async with anyio.create_task_group() as self._tasks:
@@ -115,7 +94,7 @@ class Follower(Generic[C]):
                         self._mend(error)
 
     def _lag(self) -> list[tuple[float, dict[str, str]]]:
-        return [(max(0, self._head - self._cursor.seq), {"lorebus.part": self.bus.login.name})]
+        return [(max(0, self._head - self._fold.cursor.seq), {"lorebus.part": self.bus.login.name})]
 
     def _mend(self, error: sqlite3.DatabaseError) -> None:
         if not is_damage(error):
@@ -130,7 +109,7 @@ class Follower(Generic[C]):
 
     async def traces(self, seqs: Iterable[int]) -> list[str]:
         """The trace contexts in which these events were read."""
-        return await self.read(lambda _: self._lineage.of(seqs))
+        return await self.read(lambda _: self._fold.lineage.of(seqs))
 
     async def change(self, order: Callable[[C], T], min_seq: int = 0, *, urgent: bool = False) -> T:
         """Let something other than an event change the core, and then hear what it has to say."""
@@ -144,14 +123,14 @@ class Follower(Generic[C]):
         def call() -> T:
             if not self._reached(min_seq):  # it may have begun to rebuild since
                 raise self._behind()
-            with self._state.transaction(keep=keep):
-                return use(self._core)
+            with self._fold.transaction(keep=keep):
+                return use(self._fold.core)
 
         if not self._reached(min_seq):
             self._wake()
             await self.progress.until(lambda: self._reached(min_seq))
         try:
-            return await self._writer.call(call)
+            return await self._writer.ask(call)
         except sqlite3.DatabaseError as error:
             self._mend(error)
             raise self._behind() from None
@@ -164,176 +143,117 @@ class Follower(Generic[C]):
         """Its words change while there is work in hand, so that whoever waits goes on waiting."""
         began = min(filter(None, [self._writer.busy_since, *self._jobs.values()]), default=None)
         busy = f", {time.monotonic() - began:.0f} s into some work" if began else ""
-        return NotYet(f"the {self.bus.login.name} is only at event {self._cursor.seq}{busy}")
+        return NotYet(f"the {self.bus.login.name} is only at event {self._fold.cursor.seq}{busy}")
 
     def _reached(self, seq: int) -> bool:
-        at = self._cursor
+        at = self._fold.cursor
         return not self._rebuild and at.rebuilt_at is not None and at.seq >= max(seq, at.rebuilt_at)
 
     async def _step(self) -> None:
-        self._news = False
-        page = await self.bus.events(after=self._cursor.seq, kinds=self._kinds)
+        self._news, fold, after = False, self._fold, self._fold.cursor.seq
+        page = await self.bus.events(after=after, kinds=sorted({*fold.core.kinds, "erasure"}))
         self._head = page.head
-        if why := self._outdated(page):
+        if why := self._outdated(page, after):
             log.info("%s: rebuilding, as %s", self.bus.login.name, why)
             await self._writer.call(self._start_afresh)
             return
-        if page.through > self._cursor.seq or self._cursor.rebuilt_at is None:
-            await self._writer.call(lambda: self._apply(page))
-            self._unheard |= bool(page.events)
-        caught_up = page.through >= page.head
-        now = time.monotonic()
-        quiet_s, self._stirred = now - self._spoke, now if page.events else self._stirred
-        finishing = self._done.awaited(page.through)
-        awaited = finishing or self._spoken.awaited(page.through)
-        due = awaited or self._prompt or quiet_s >= (COALESCE_S if caught_up else 10 * COALESCE_S)
-        if self._unheard and due and self._reached(0):
-            ripe = finishing or now - self._stirred >= IDLE_S or now - self._rested >= PATIENT_S
-            await self._speak(jobs=ripe or not self._core.patient)
-            self._spoken.seq = page.through
+        await self._writer.call(partial(fold.apply, page, after, self._writer))
+        if page.events:
+            self._unheard = True
+            self._pace.stir()
+        del page
+        read = fold.cursor.seq
+        caught_up, finishing = read >= self._head, self._done.awaited(read)
+        due = finishing or self._spoken.awaited(read) or self._prompt
+        if self._unheard and (due or self._pace.may_speak(caught_up)) and self._reached(0):
+            await self._speak(jobs=finishing or not fold.core.patient or self._pace.is_ripe())
+            self._spoken.seq = read
         if not self._unheard:
-            self._rested, self._spoken.seq = now, page.through
-            self._done.seq = self._done.seq if self._jobs else page.through
+            self._pace.rest()
+            self._spoken.seq = read
+            self._done.seq = self._done.seq if self._jobs else read
         self.progress.notify()
         if caught_up:
-            await self.progress.until(lambda: self._news, COALESCE_S if self._unheard else IDLE_S)
+            await self.progress.until(lambda: self._news, self._pace.nap(self._unheard))
 
-    def _outdated(self, page: Page) -> str | None:
+    def _outdated(self, page: Page, after: int) -> str | None:
         """Why the state must be built again from the start, if it must."""
         if self._rebuild:
             return "asked"
-        if self._cursor.seq and page.after_hash != self._cursor.hash:
+        at = self._fold.cursor
+        if after and after == at.seq and page.after_hash != at.hash:
             return "the ledger is not the one that it was following"
         # Starting again is the one sure way to be rid of a text and of all that was made from it.
-        since = page.head if self._cursor.rebuilt_at is None else self._cursor.rebuilt_at
+        since = page.head if at.rebuilt_at is None else at.rebuilt_at
         if any(event.kind == "erasure" and event.seq > since for event in page.events):
             return "a record was erased"
         return None
 
     def _open(self, *, afresh: bool = False) -> None:
         try:
-            self._state = State(self._path, afresh=afresh)
-            self._cursors = self._state.table("cursor", Cursor)
-            self._outbox = self._state.table("outbox", tuple[str, str, tracing.Trace])
-            self._lineage = Lineage(self._state, self.bus.login)
-            self._core = self._make(self._state)
-            self._cursor = self._cursors.get("") or Cursor()
+            self._fold = Fold(self._path, self.bus.login, self._make, afresh=afresh)
         except sqlite3.DatabaseError as error:
             if afresh or isinstance(error, sqlite3.OperationalError):
                 raise
             log.warning("rebuilding %s: %s", self._path, error)
             self._open(afresh=True)
-        self._kinds = sorted({*self._core.kinds, "erasure"})
 
     def _start_afresh(self) -> None:
-        self._cursor, self._unheard, self._rebuild = Cursor(), True, False
+        self._rebuild = self._unheard = True
         self._spoken.seq = self._done.seq = 0
-        self._state.connection.close()
+        self._failed.clear()
+        self._fold.close(save=False)
         self._open(afresh=True)
-
-    def _apply(self, page: Page) -> None:
-        """An event on which the core fails is left out, or it would stall this part for ever."""
-        cursor = replace(self._cursor, seq=page.through, hash=page.through_hash or NO_HASH)
-        cursor.rebuilt_at = cursor.rebuilt_at or page.head
-        events = [event for event in page.events if event.kind in self._core.kinds]
-        while failed := self._try(events, cursor):
-            events.remove(failed)
-            cursor.left_out = [*cursor.left_out[-99:], failed.seq]
-        self._cursor = cursor
-
-    def _try(self, events: list[Event], cursor: Cursor) -> Event | None:
-        event = None
-        try:
-            with self._state.transaction(), self._lineage.reading(events, cursor.rebuilt_at or 0):
-                for event in events:
-                    self._core.apply(event)
-                event = None
-                self._cursors.put("", cursor)
-        except Exception as error:
-            if event is None or isinstance(error, _NOT_THE_CORES):
-                raise
-            with tracing.continued(event.traceparent):
-                log.exception("the %s left out event %s", self.bus.login.name, event.seq)
-        return event
+        self._rebuild = False
 
     async def _speak(self, *, jobs: bool) -> None:
+        def hear() -> list[Job[Any]]:
+            began = time.thread_time()
+            due, whole = self._fold.hear(set(self._jobs) if jobs else None)
+            self._pace.effort_s = time.thread_time() - began
+            if not whole:
+                self._unheard = self._news = True
+            return due
+
         self._unheard, self._prompt = not jobs, False
         try:
-            for job in await self._writer.call(partial(self._hear, jobs=jobs)):
+            for job in await self._writer.call(hear):
                 self._jobs[job.key] = time.monotonic()
-                self._tasks.start_soon(self._work, job, self._core)
+                self._tasks.start_soon(self._work, job, self._fold)
             await self._empty_outbox()
         except Unreachable:
             self._unheard = True
             raise
-        self._spoke = time.monotonic() if self._cursor.seq > 1 else 0.0  # an empty space is no load
+        if self._fold.cursor.seq > 1:  # an empty space is no load
+            self._pace.spoke()
 
     async def _empty_outbox(self) -> None:
-        while batch := await self._writer.call(self._next_batch):
-            keys, kind, lines, traces = batch
-            receipt = await self.bus.publish(kind, lines, traces)
+        while batch := await self._writer.call(lambda: self._fold.next_batch(self.bus.max_bytes)):
+            receipt = await self.bus.publish(batch.kind, batch.lines, batch.traces)
             for rejection in receipt.rejected:
                 if rejection.code != "erased":
-                    log.error("the ledger refused a %s: %s", kind, rejection.reason)
-            await self._writer.call(partial(self._clear, keys))
+                    log.error("the ledger refused a %s: %s", batch.kind, rejection.reason)
+            await self._writer.call(partial(self._fold.clear, batch))
 
-    def _hear(self, *, jobs: bool) -> list[Job[Any]]:
-        with self._state.transaction():
-            try:
-                self._post(self._core.emit())
-            except _NOT_THE_CORES:
-                raise
-            except Exception:
-                # A core takes a matter off its list before it speaks of it, so only that is lost.
-                log.exception("the %s failed to speak of one matter", self.bus.login.name)
-                self._unheard = self._news = True
-            return list(self._core.jobs(set(self._jobs))) if jobs else []
-
-    async def _work(self, job: Job[Any], core: C) -> None:
+    async def _work(self, job: Job[Any], fold: Fold[C]) -> None:
         try:
             with tracing.Span(f"job {self.bus.login.name}", who=self.bus.login.name).running():
                 result = await job.work()
+            self._failed.discard(job.key)
         except Exception:
             log.exception("%s: the job %s failed", self.bus.login.name, job.key)
+            self._failed.add(job.key)
             result = None
 
         def finish() -> None:
-            if core is self._core:  # or else the state was rebuilt, and the job will come again
-                with self._state.transaction():
-                    self._post(job.done(result))
+            if fold is self._fold:  # or else the state was rebuilt, and the job will come again
+                with fold.transaction():
+                    fold.post(job.done(result))
 
         await self._writer.call(finish)
         del self._jobs[job.key]
         self._unheard = self._prompt = True
         self._wake()
-
-    def _post(self, messages: Iterable[Derived]) -> None:
-        last = next(self._outbox.scan(reverse=True), None)
-        for place, message in enumerate(messages, int(last[0]) + 1 if last else 0):
-            text, trace = canonical(message.dump()).decode(), self._lineage.created(message)
-            self._outbox.put(ordinal(place), (message.kind, text, trace))
-
-    def _next_batch(self) -> tuple[list[str], str, list[bytes], list[tracing.Trace]] | None:
-        keys: list[str] = []
-        lines: list[bytes] = []
-        traces: list[tracing.Trace] = []
-        kind, room = "", self.bus.max_bytes - tracing.LINE_TRACES_BYTES
-        for key, (its_kind, text, trace) in self._outbox.scan():
-            line = text.encode()[: self.bus.max_bytes - 1]  # the ledger refuses one that is cut
-            room -= len(line) + 1
-            if keys and (its_kind != kind or room < 0):
-                break
-            kind = its_kind
-            keys.append(key)
-            lines.append(line)
-            traces.append(trace)
-        count = tracing.fitting(traces)
-        return (keys[:count], kind, lines[:count], traces[:count]) if keys else None
-
-    def _clear(self, keys: list[str]) -> None:
-        with self._state.transaction():
-            for key in keys:
-                self._outbox.delete(key)
 
     async def _on_head(self, _: Msg) -> None:
         self._wake()
@@ -349,8 +269,9 @@ class Follower(Generic[C]):
             self._wake()
             if not await self.progress.until(lambda: mark.seq >= wanted):
                 raise self._behind()
-        at = self._cursor
-        return {"cursor": at.seq, "done": self._done.seq, "left_out": at.left_out}
+        at = self._fold.cursor
+        faults = {"left_out": at.left_out, "failed_jobs": len(self._failed)}
+        return {"cursor": at.seq, "done": self._done.seq} | faults
 
     async def _on_rebuild(self, _: str, request: Json) -> Json:
         self._rebuild = True

@@ -11,9 +11,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
-from .database import open_database, transaction
+from .database import open_database
 
 V = TypeVar("V")
 
@@ -35,7 +35,7 @@ class SqliteTable(Generic[V]):
             f"CREATE TABLE IF NOT EXISTS {name} (key TEXT PRIMARY KEY, value BLOB) WITHOUT ROWID"
         )
         self._db, self._name = connection, name
-        self._load, self._dump = (
+        self._parse, self._dump = (
             _codec(kind).validator.validate_json,
             _codec(kind).serializer.to_json,
         )
@@ -52,6 +52,17 @@ class SqliteTable(Generic[V]):
             self._clean.clear()
         value = self._clean[key] = row and self._load(row[0])
         return value
+
+    def _load(self, stored: bytes) -> V:
+        try:
+            return self._parse(stored)
+        except ValidationError as error:
+            if error.errors()[0]["type"] != "json_invalid":
+                raise  # a core's own bug would be written again by every rebuild
+            # SQLite has no checksums, so it sees nothing wrong.
+            damage = sqlite3.DatabaseError(f"a row of {self._name} is garbled")
+            damage.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+            raise damage from None
 
     def put(self, key: str, value: V | None) -> None:
         if len(self._dirty) >= CACHED_ROWS:
@@ -135,13 +146,28 @@ class State:
             self._tables[name] = SqliteTable(self.connection, name, kind)
         return self._tables[name]
 
+    def begin(self) -> None:
+        """Start a transaction, unless one is open."""
+        if not self.connection.in_transaction:
+            self.connection.execute("BEGIN IMMEDIATE")
+
+    def commit(self) -> None:
+        for table in self._tables.values():
+            table.flush()
+            table.forget()
+        self.connection.commit()
+
+    def rollback(self) -> None:
+        for table in self._tables.values():
+            table.forget()
+        self.connection.rollback()
+
     @contextmanager
     def transaction(self, *, keep: bool = True) -> Generator[None]:
+        self.begin()
         try:
-            with transaction(self.connection, keep=keep):
-                yield
-                for table in self._tables.values() if keep else ():
-                    table.flush()
+            yield
+            if keep:
+                self.commit()
         finally:
-            for table in self._tables.values():
-                table.forget()
+            self.rollback()

@@ -12,7 +12,6 @@ from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...contracts.estimation.rows import Row, in_order, split
 from ...contracts.routing.gate import (
@@ -25,12 +24,11 @@ from ...contracts.routing.gate import (
 )
 from ...contracts.routing.heuristic import Heuristic, cascade_heuristic
 from ...contracts.text import fold
+from .columns import Numbers
 
 MAX_LENGTH = 3
 _MAX_MODELS = 30
 _MAX_TRIES = 5
-
-Numbers = NDArray[np.float64]
 
 
 class Found(NamedTuple):

@@ -18,7 +18,7 @@ from ...contracts.catalog import Catalog
 from ...contracts.core import Answer, Core, Job
 from ...contracts.estimation.calibration import Calibrating, calibration, decisions
 from ...contracts.estimation.estimator import Estimator
-from ...contracts.estimation.rows import ROUTING
+from ...contracts.estimation.rows import ROUTING, Row
 from ...contracts.estimation.slots import SLOTS, Slots, slot_of
 from ...contracts.estimation.window import Mark, Window
 from ...contracts.events import Event
@@ -96,6 +96,7 @@ class Researcher(Core):
                 yield Proposing(about=f"{kb_id(slot)}/first", through=genesis, entry=entry)
 
     def jobs(self, running: Container[str]) -> Iterator[Job[Any]]:
+        made: dict[str, Row] = {}
         for slot in SLOTS:
             past, mark = self._pasts.get(slot) or Past(), self._window.mark(slot)
             policy, studied = self._catalog.policy, self._studied.get(slot)
@@ -104,16 +105,16 @@ class Researcher(Core):
                 continue
             stamp = max(self._catalog.space.barrier, past.changed)
             if studied is None or studied.stamp != stamp or mark.outgrows(studied.mark):
-                yield self._job(slot, past, Studied(stamp, mark))
+                yield self._job(slot, past, Studied(stamp, mark), self._window.rows(slot, made))
 
-    def _job(self, slot: str, past: Past, now: Studied) -> Job[Draft | None]:
+    def _job(self, slot: str, past: Past, now: Studied, rows: list[Row]) -> Job[Draft | None]:
         live = self._slots.live(slot)
         others = [*live, *map(self._catalog.version, past.refused)]
         waiting = [v for v in live if v.state == "proposed" and v.author == RESEARCHER]
         failing = sum(not version.passed for version in waiting)
         question = Question(
             slot=slot,
-            rows=self._window.rows(slot),
+            rows=rows,
             policy=self._catalog.policy,
             worth=self._worth,
             incumbent=self._slots.serving(slot).plan,
@@ -144,7 +145,7 @@ class Researcher(Core):
 
     def _calibration(self, request: Json) -> Json:
         metric = validate(Calibrating, request).metric
-        rows, (name, plan, _) = self._window.rows(metric), self._slots.serving(metric)
+        rows, (name, plan, _) = self._window.rows(metric, {}), self._slots.serving(metric)
         groups = calibration(rows, metric, (name, plan) if isinstance(plan, Estimator) else None)
         joined = [(routing, row) for row in rows if (routing := self._window.routing(row))]
         return {

@@ -8,29 +8,24 @@ is fitted last, on what the others miss. Without scikit-learn only constants and
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
-from statistics import fmean
 from typing import Any
 
+import numpy as np
+
 from ...contracts.base import Model
-from ...contracts.estimation.estimator import (
-    FACTORS,
-    MAX_LEVELS,
-    Estimator,
-    Slope,
-    reported,
-    trials,
-)
-from ...contracts.estimation.gate import Backtest, EstimatorBar, base_rate, score
-from ...contracts.estimation.leaks import MIN_SUPPORT, gives_away, leaks, support
+from ...contracts.estimation.estimator import FACTORS, MAX_LEVELS, Estimator, Slope, reported
+from ...contracts.estimation.gate import Backtest, EstimatorBar, score
+from ...contracts.estimation.leaks import MIN_SUPPORT, gives_away, leaks
 from ...contracts.estimation.rows import MAX_FEATURES, Metric, Row, bucket, split
-from ...contracts.estimation.scores import Pair, brier, replay
+from ...contracts.estimation.scores import Pair
+from .columns import Columns, Numbers, figures, mean, numbers_of, terms
 
 _FOLDS = 4
 
-Recipe = Callable[[Sequence[Row], Metric], Estimator]
+Recipe = Callable[[Columns], Estimator]
 
 
 class Fit(Model):
@@ -44,68 +39,64 @@ def fit_estimator(
 ) -> Fit | None:
     """The best estimator of a metric, good enough or not; None if too few intents report it."""
     own = split([row for row in rows if row.actual(metric) is not None])[0]
-    tasks = reported(own, metric)
-    own = [row for task in sorted(tasks) for row in tasks[task]]
+    tasks = [attempts for _, attempts in sorted(reported(own, metric).items())]
+    own = [row for attempts in tasks for row in attempts]
     intents = sorted({row.intent for row in own}, key=lambda i: (bucket(i, 2**32, "fold"), i))
     if len(intents) < max(bar.min_intents // 2, _FOLDS):
         return None
     fold_of = {intent: index % _FOLDS for index, intent in enumerate(intents)}
+    folds = np.array([fold_of[attempts[0].intent] for attempts in tasks])
+    whole = Columns.of(tasks, metric, _honest_features(own))
+    parts = [(whole.only(folds != fold), whole.only(folds == fold)) for fold in range(_FOLDS)]
 
-    best: tuple[float, Estimator, list[Pair], list[Pair]] | None = None
-    for recipe in _recipes(own):
-        said: list[Pair] = []
-        blind: list[Pair] = []
-        for fold in range(_FOLDS):
-            taught = [row for row in own if fold_of[row.intent] != fold]
-            tested = [row for row in own if fold_of[row.intent] == fold]
-            estimator = _with_earlier(recipe(taught, metric), taught)
-            said += replay(estimator, tested)
-            blind += replay(estimator, tested, earlier=False)
-        loss = brier(said) + brier(blind)
+    best: tuple[float, Estimator, Numbers, Numbers] | None = None
+    for recipe in _recipes(whole):
+        said, blind = np.zeros(len(own)), np.zeros(len(own))
+        for fold, (taught, tested) in enumerate(parts):
+            estimator = _with_earlier(recipe(taught), taught)
+            totals, rows = tested.totals(estimator), folds[whole.task] == fold
+            surprises = tested.surprises(estimator, totals)
+            said[rows] = figures(estimator, totals + estimator.earlier * surprises)
+            blind[rows] = figures(estimator, totals)
+        loss = mean((said - whole.actual) ** 2) + mean((blind - whole.actual) ** 2)
         # The simplest recipes come first, and yield only to one that is better by a margin.
         if best is None or loss < best[0] * 0.98:
-            estimator = _with_earlier(recipe(own, metric), own)
+            estimator = _with_earlier(recipe(whole), whole)
             if not leaks(estimator, own):
                 best = loss, estimator, said, blind
     assert best  # a constant leaks nothing
-    _, estimator, said, blind = best
-    figures = score(said, blind, incumbent, metric, base_rate(own, metric), bar)
-    return Fit(estimator=estimator, figures=figures)
+    pairs = ([*map(Pair, own, each.tolist(), whole.actual.tolist())] for each in best[2:])
+    scored = score(next(pairs), next(pairs), incumbent, metric, mean(whole.actual), bar)
+    return Fit(estimator=best[1], figures=scored)
 
 
-def _recipes(rows: Sequence[Row]) -> list[Recipe]:
-    factors = [factor for factor in FACTORS if len({row.level(factor) for row in rows}) > 1]
-    factors = [factor for factor in factors if _levels(rows, factor)]
+def _recipes(rows: Columns) -> list[Recipe]:
+    factors = [each for each in FACTORS if len(rows.names[each]) > 1 and _levels(rows, each)]
     recipes: list[Recipe] = [_constant, *(partial(_rates, factor) for factor in factors)]
-    features = _honest_features(rows)
-    if find_spec("sklearn") and (len(factors) > 1 or features):
-        recipes += [partial(_regression, features, penalty) for penalty in (5, 0.5)]
+    if find_spec("sklearn") and (len(factors) > 1 or rows.features):
+        recipes += [partial(_regression, penalty) for penalty in (5, 0.5)]
     return recipes
 
 
-def _levels(rows: Sequence[Row], factor: str) -> list[str]:
-    seen = support(rows, factor)
-    common = sorted(seen, key=lambda level: (-seen[level], level))[:MAX_LEVELS]
-    return [level for level in common if seen[level] >= MIN_SUPPORT]
+def _levels(rows: Columns, factor: str) -> list[tuple[str, int, int]]:
+    """The levels that may have a weight, commonest first: each one's name, index and support."""
+    seen = zip(rows.names[factor], rows.support(factor), strict=True)
+    levels = [(name, at, n) for at, (name, n) in enumerate(seen) if name and n >= MIN_SUPPORT]
+    return sorted(levels, key=lambda level: (-level[2], level[0]))[:MAX_LEVELS]
 
 
-def _numbers(rows: Sequence[Row], feature: str) -> list[float]:
-    values = (row.facts.get(feature) for row in rows)
-    return [float(value) for value in values if isinstance(value, int | float)]
-
-
-def _standardised(rows: Sequence[Row], feature: str) -> Slope | None:
+def _standardised(values: Numbers) -> Slope | None:
     """A slope of one a standard deviation, bounded so that an outlier cannot run away with it."""
-    values = sorted(_numbers(rows, feature))
-    if not values:
+    values = np.sort(values[~np.isnan(values)])
+    if not len(values):
         return None
-    low, high = values[len(values) // 100], values[-1 - len(values) // 100]
-    values = [min(max(value, low), high) for value in values]
+    low, high = float(values[len(values) // 100]), float(values[-1 - len(values) // 100])
+    values = np.clip(values, low, high)
     if high - low < 1e-9:
         return None
-    mean = min(max(fmean(values), low), high)
-    spread = math.sqrt(fmean([(value - mean) ** 2 for value in values]))
-    return Slope(weight=1 / spread, centre=mean, low=low, high=high)
+    centre = min(max(mean(values), low), high)
+    spread = math.sqrt(mean((values - centre) ** 2))
+    return Slope(weight=1 / spread, centre=centre, low=low, high=high)
 
 
 def _honest_features(rows: Sequence[Row]) -> list[str]:
@@ -113,88 +104,85 @@ def _honest_features(rows: Sequence[Row]) -> list[str]:
     return [
         name
         for name in sorted(seen, key=lambda name: (-seen[name], name))[:MAX_FEATURES]
-        if (slope := _standardised(rows, name))
-        and not gives_away([slope.term(row.facts.get(name)) for row in rows], rows)
+        if (slope := _standardised(values := numbers_of(rows, name)))
+        and not gives_away(terms(slope, values).tolist(), rows)
     ]
 
 
-def _constant(rows: Sequence[Row], metric: Metric) -> Estimator:
-    values = [row.actual(metric) or 0.0 for row in rows]
-    # Half a success more, so that a run of one result is not taken for certainty.
-    mean = (sum(values) + 0.5) / (len(values) + 1) if metric == "p_success" else fmean(values)
-    return Estimator(metric=metric, kind="constant", intercept=mean)
+def _constant(rows: Columns) -> Estimator:
+    usual = mean(rows.actual)
+    if rows.metric == "p_success":
+        # Half a success more, so that a run of one result is not taken for certainty.
+        usual = (float(rows.actual.sum()) + 0.5) / (len(rows.actual) + 1)
+    return Estimator(metric=rows.metric, kind="constant", intercept=usual)
 
 
-def _rates(factor: str, rows: Sequence[Row], metric: Metric) -> Estimator:
+def _rates(factor: str, rows: Columns) -> Estimator:
     """Each level's mean, pulled towards the overall one as if by ten average intents."""
-    mean, seen = _constant(rows, metric).intercept, support(rows, factor)
-    gaps: dict[str, list[float]] = defaultdict(list)
-    for row in rows:
-        gaps[row.level(factor)].append((row.actual(metric) or 0.0) - mean)
+    usual = _constant(rows).intercept
     weights = {
-        level: fmean(gaps[level]) * seen[level] / (seen[level] + 10)
-        for level in _levels(rows, factor)
+        name: mean(rows.actual[rows.levels[factor] == at] - usual) * seen / (seen + 10)
+        for name, at, seen in _levels(rows, factor)
     }
-    return Estimator(metric=metric, kind="rates", intercept=mean, levels={factor: weights})
+    return Estimator(metric=rows.metric, kind="rates", intercept=usual, levels={factor: weights})
 
 
-def _regression(
-    features: Sequence[str], penalty: float, rows: Sequence[Row], metric: Metric
-) -> Estimator:
-    import numpy as np
-
+def _regression(penalty: float, rows: Columns) -> Estimator:
     linear_model: Any = import_module("sklearn.linear_model")
-    levels = [(factor, level) for factor in FACTORS for level in _levels(rows, factor)]
-    slopes = {name: slope for name in features if (slope := _standardised(rows, name))}
-    actual = [row.actual(metric) or 0.0 for row in rows]
-    if len(set(actual)) == 1 or not (levels or slopes):
-        return _constant(rows, metric)
+    levels = [(factor, name, at) for factor in FACTORS for name, at, _ in _levels(rows, factor)]
+    slopes = {name: s for name, values in rows.features.items() if (s := _standardised(values))}
+    if rows.actual.min() == rows.actual.max() or not (levels or slopes):
+        return _constant(rows)
 
-    named = {factor: np.array([row.level(factor) for row in rows]) for factor in FACTORS}
-    columns = [named[factor] == level for factor, level in levels]
-    columns += [
-        np.array([s.term(row.facts.get(name)) for row in rows]) for name, s in slopes.items()
-    ]
-    inputs = np.column_stack(columns).astype(np.float32)
+    columns = [rows.levels[factor] == at for factor, _, at in levels]
+    columns += [terms(slope, rows.features[name]) for name, slope in slopes.items()]
+    inputs = np.array(columns, np.float32)
     # Attempts at one intent are alike, so an input that they share has fewer witnesses than
     # rows. Scaling it down raises its penalty to match.
-    numbered = {task: index for index, task in enumerate(dict.fromkeys(row.task for row in rows))}
-    task = np.array([numbered[row.task] for row in rows])
     scales: list[float] = []
-    for column in inputs.T:
-        shared = np.square(np.bincount(task, column)).sum() / max(np.square(column).sum(), 1e-9)
-        scales.append(1 / math.sqrt(max(shared, 1)))
+    for column in inputs:
+        together = np.square(np.bincount(rows.task, column)).sum()
+        scales.append(1 / math.sqrt(max(together / max(np.square(column).sum(), 1e-9), 1)))
 
-    if metric == "p_success":
+    scaled: Any = inputs.T * np.array(scales)
+    if rows.metric == "p_success":
         model = linear_model.LogisticRegression(C=1 / penalty, max_iter=500)
+        scaled = import_module("scipy.sparse").csr_array(scaled)  # a row has few of the levels
     else:
-        model = linear_model.Ridge(alpha=penalty)
-    model.fit(inputs * np.array(scales), actual)
+        model = linear_model.Ridge(alpha=penalty, copy_X=False)
+    with _thread_pools().limit(limits=1):  # on so little work, more threads only spin
+        model.fit(scaled, rows.actual)
     weights = [float(w) * scale for w, scale in zip(model.coef_.ravel(), scales, strict=True)]
     by_factor: dict[str, dict[str, float]] = defaultdict(dict)
-    for (factor, level), weight in zip(levels, weights, strict=False):
-        by_factor[factor][level] = weight
+    for (factor, name, _), weight in zip(levels, weights, strict=False):
+        by_factor[factor][name] = weight
     for slope, weight in zip(slopes.values(), weights[len(levels) :], strict=True):
         slope.weight *= weight
     return Estimator(
-        metric=metric,
-        kind="logistic" if metric == "p_success" else "linear",
+        metric=rows.metric,
+        kind="logistic" if rows.metric == "p_success" else "linear",
         intercept=float(model.intercept_.ravel()[0]),
         levels=by_factor,
         features=slopes,
     )
 
 
-def _with_earlier(estimator: Estimator, rows: Sequence[Row]) -> Estimator:
-    repeats = [trial for trial in trials(estimator, rows) if trial.surprise]
-    if len({trial.row.task for trial in repeats}) < 10:
+@cache
+def _thread_pools() -> Any:
+    return import_module("threadpoolctl").ThreadpoolController()  # it comes with scikit-learn
+
+
+def _with_earlier(estimator: Estimator, rows: Columns) -> Estimator:
+    totals = rows.totals(estimator)
+    surprises = rows.surprises(estimator, totals)
+    repeats = surprises != 0
+    if len(np.unique(rows.task[repeats])) < 10:
         return estimator
+    totals, surprises, actual = totals[repeats], surprises[repeats], rows.actual[repeats]
     # A probability moves a quarter as far as its log odds do.
     step = 0.8 if estimator.kind == "logistic" else 0.2
 
     def loss(weight: float) -> float:
-        return sum(
-            (estimator.figure(t.total + weight * t.surprise) - t.actual) ** 2 for t in repeats
-        )
+        return float(np.square(figures(estimator, totals + weight * surprises) - actual).sum())
 
     return estimator.model_copy(update={"earlier": min((step * n for n in range(9)), key=loss)})

@@ -14,7 +14,6 @@ from ...contracts.policy import Policy
 from ...contracts.routing.gate import compare, observe
 from ...contracts.routing.heuristic import Heuristic
 from .drafting import Draft, draft
-from .fitting import fit_estimator
 
 
 @dataclass
@@ -41,6 +40,8 @@ def _estimator(question: Question, metric: Metric) -> Estimator | None:
     bar, (own, reserved) = estimator_bar(question.policy), split(question.rows)
     if len({row.task for row in reserved}) < bar.min_intents:
         return None
+    from .fitting import fit_estimator  # it loads numpy
+
     incumbent = question.incumbent if isinstance(question.incumbent, Estimator) else None
     if (fit := fit_estimator(question.rows, metric, incumbent, bar)) is None:
         return None

@@ -78,7 +78,7 @@ class Routes(Core):
         estimators = [plan for _, plan, _ in serving.values() if isinstance(plan, Estimator)]
         for attempt in attempts:
             shelf = _shelf(attempt.scope, attempt.intent_id or "")
-            earlier = [*islice(self._earlier.newest(shelf), MAX_RETRIES)]
+            earlier = [*islice(self._earlier.newest(shelf, {}), MAX_RETRIES)]
             chance, *others = (predict(each, attempt, earlier) for each in estimators)
             yield Forecast(
                 p_success=chance.value,

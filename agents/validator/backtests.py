@@ -15,6 +15,7 @@ from ...bus.settings import Settings
 from ...contracts.catalog import Catalog
 from ...contracts.core import Job
 from ...contracts.entries import Proposal
+from ...contracts.estimation.rows import Row
 from ...contracts.estimation.slots import SLOTS, Slots, slot_of, unreadable
 from ...contracts.estimation.window import Mark, Window
 from ...contracts.events import Event
@@ -80,6 +81,7 @@ class Backtests:
         return max(self._catalog.space.barrier, match.since if match else 0, version.text or 0)
 
     def jobs(self, running: Container[str]) -> Iterator[Job[Finding]]:
+        made: dict[str, Row] = {}
         for slot in SLOTS:
             mark = self._window.mark(slot)
             for version in self._slots.live(slot):
@@ -87,9 +89,11 @@ class Backtests:
                     continue
                 tested = self._tested.get(version.key)
                 if self.pending(version) or (tested and mark.outgrows(tested.mark)):
-                    yield from self._job(version, slot, mark)
+                    yield from self._job(version, slot, mark, made)
 
-    def _job(self, version: Version, slot: str, mark: Mark) -> Iterator[Job[Finding]]:
+    def _job(
+        self, version: Version, slot: str, mark: Mark, made: dict[str, Row]
+    ) -> Iterator[Job[Finding]]:
         if (plan := self._slots.plan(version)) is None:
             return
         match, stamp = self._matches.get(version.key), self._stamp(version)
@@ -98,7 +102,7 @@ class Backtests:
             backtest,
             plan,
             self._slots.served_by(against, slot),
-            self._window.rows(slot),
+            self._window.rows(slot, made),
             self._catalog.policy,
             self._worth,
             version.created,

@@ -47,10 +47,14 @@ class Shelves:
                 shelves.add(key.rpartition("/")[0])
         return shelves
 
-    def newest(self, shelf: str) -> Iterator[Row]:
+    def newest(self, shelf: str, made: dict[str, Row]) -> Iterator[Row]:
+        """The rows that stand. Calls that share `made` share the work of making them."""
         for key, (source, fields) in self._kept.scan(f"{shelf}/", reverse=True):
             if not source.retracted_by:
-                yield Row.read(dict(zip(FIELDS, fields, strict=True)), int(key[len(shelf) + 1 :]))
+                if key not in made:
+                    seq = int(key[len(shelf) + 1 :])
+                    made[key] = Row.read(dict(zip(FIELDS, fields, strict=True)), seq)
+                yield made[key]
 
 
 @dataclass
@@ -102,8 +106,8 @@ class Window:
             mark = self._marks.edit(slot, Mark)
             mark.arrived, mark.through, mark.time = mark.arrived + 1, event.seq, time
 
-    def rows(self, slot: str) -> list[Row]:
-        shelves = (self._shelves.newest(shelf) for shelf in _SHELVES if slot in shelf.split())
+    def rows(self, slot: str, made: dict[str, Row]) -> list[Row]:
+        shelves = (self._shelves.newest(each, made) for each in _SHELVES if slot in each.split())
         newest = islice(heapq.merge(*shelves, key=lambda row: -row.seq), WINDOW)
         return [self._as_routed(row, slot) if row.route_id else row for row in newest][::-1]
 

@@ -1,0 +1,45 @@
+"""When a follower speaks and does its jobs, unless someone is waiting for the system to settle.
+
+What a core would say of a topic is out of date with that topic's next outcome. So the busier the
+ledger, and the more that speaking costs, the less often it is worth it.
+"""
+
+from time import monotonic
+
+COALESCE_S, BEHIND_S = 1.0, 10.0
+"""The least time between two speeches: at the ledger's head, and short of it."""
+RESTRAINT = 40
+"""While events keep coming, a core waits this many times as long as it last took to speak."""
+IDLE_S = 2.0
+PATIENT_S = 60.0
+"""How long a ledger that never rests can put off a core's words, or a patient core's jobs."""
+
+
+class Pace:
+    def __init__(self) -> None:
+        self.effort_s = self._spoke = 0.0
+        self._stirred = self._rested = monotonic()
+
+    def stir(self) -> None:
+        """Events have come."""
+        self._stirred = monotonic()
+
+    def spoke(self) -> None:
+        self._spoke = monotonic()
+
+    def rest(self) -> None:
+        """There is nothing left to say."""
+        self._rested = monotonic()
+
+    def may_speak(self, caught_up: bool) -> bool:
+        now, least = monotonic(), COALESCE_S if caught_up else BEHIND_S
+        if now - self._stirred < COALESCE_S:
+            least = max(least, min(RESTRAINT * self.effort_s, PATIENT_S))
+        return now - self._spoke >= least
+
+    def is_ripe(self) -> bool:
+        """Whether a patient core's jobs have waited long enough."""
+        return monotonic() - self._stirred >= IDLE_S or monotonic() - self._rested >= PATIENT_S
+
+    def nap(self, unheard: bool) -> float:
+        return COALESCE_S if unheard else IDLE_S
