@@ -21,7 +21,7 @@ from .masking import mask, may_hold_secret
 
 T = TypeVar("T")
 
-BATCH_BYTES = 512 << 10
+BATCH_BYTES = 1_000_000
 BUFFER_BYTES = 8 << 20
 
 

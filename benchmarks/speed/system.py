@@ -56,7 +56,7 @@ class System:
             self._launch({part: ["run", part] for part in self._parts})
         else:
             without = [f"--without={part}" for part in PARTS if part not in self._parts]
-            self._launch({"up": ["up", *without]})
+            self._launch({"up": ["up", "--without=web", *without]})
 
     def _launch(self, commands: Mapping[str, list[str]]) -> None:
         for name, words in commands.items():
