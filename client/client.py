@@ -23,7 +23,7 @@ from ..contracts.errors import LoreError, Refused
 from ..contracts.messages import Limits, Receipt
 from ..contracts.requests import Advice, Consultation, Lookup, Query, Standing
 from ..contracts.routing.messages import Forecast, Routing
-from ..contracts.sql_outcome import read_outcome
+from ..contracts.sql_outcome import stored_outcome
 from ..contracts.text import plural
 from . import completing, governing, hold_pulls
 from .attempt import Underway, attempting
@@ -93,10 +93,10 @@ class Client:
         if record.get("id") is None:
             record["id"] = next(self._ids)
         line = _encode(record)
-        checked = read_outcome(intake.decode(line, self._limits))
+        checked = stored_outcome(intake.decode(line, self._limits))
         self._recorded += 1
         await self._outbox.put(line, self._recorded)
-        return checked.id or ""
+        return checked["id"]
 
     async def flush(self) -> Receipt:
         """Wait until the ledger has every record on disk, and return its receipt for all since the

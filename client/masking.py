@@ -146,24 +146,20 @@ _SECRET_KEY = re.compile(rf"(?aix){_NAME}\Z")
 
 
 @cache
-def _scanners() -> list[re.Pattern[bytes]]:
-    """The hints, as one pattern for each rare character that they are filed under.
-
-    `re` skips to a literal first character very quickly, so this is twice as fast as
-    looking for each hint in turn.
-    """
+def _scanner() -> re.Pattern[bytes]:
+    """The hints as one pattern, each filed under its rarest character, which `re` skips to."""
     endings: dict[str, list[str]] = {}
     for hint in _HINTS:
         rare = next((char for char in "@kwzxj_bfghyc" if char in hint), hint[0])
         ending = f"{re.escape(hint.partition(rare)[2])}(?<={re.escape(hint)})"
         endings.setdefault(rare, []).append(ending)
-    return [re.compile(f"{rare}(?:{'|'.join(ends)})".encode()) for rare, ends in endings.items()]
+    branches = (f"{rare}(?:{'|'.join(ends)})" for rare, ends in endings.items())
+    return re.compile("|".join(branches).encode())
 
 
 def may_hold_secret(data: bytes) -> bool:
     """False if `mask` would surely change nothing in the value that this UTF-8 JSON spells."""
-    lowered = data.lower()
-    return any(scanner.search(lowered) for scanner in _scanners())
+    return _scanner().search(data.lower()) is not None
 
 
 def mask(value: T) -> T:

@@ -9,6 +9,7 @@ from pydantic import AliasChoices, Field
 
 from .base import Json, Record, validate
 from .fields import Id, Label, Strings, Time, spelled
+from .normal import normal
 from .outcome import Error, Outcome, Status
 from .text import fold
 
@@ -173,8 +174,17 @@ def query_intent(query_id: str) -> str:
 
 def read_outcome(record: Json) -> Outcome | SqlOutcome:
     """Validate an outcome of whichever shape it has."""
+    return validate(_shape(record), record)
+
+
+def stored_outcome(record: Json) -> Json:
+    """An outcome of either shape, validated, as the ledger keeps it."""
+    return normal(_shape(record), record)
+
+
+def _shape(record: Json) -> type[Outcome] | type[SqlOutcome]:
     is_sql = "intent_id" not in record and isinstance(record.get("base"), dict)
-    return validate(SqlOutcome, record) if is_sql else validate(Outcome, record)
+    return SqlOutcome if is_sql else Outcome
 
 
 _TOKEN = re.compile(r"""--[^\n]*|/\*(?!\+).*?(?:\*/|\Z)|('[^']*'|"[^"]*"|\w+|[^\s;])""", re.DOTALL)

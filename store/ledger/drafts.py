@@ -23,7 +23,7 @@ from ...contracts.messages import (
 )
 from ...contracts.routing.messages import Routed
 from ...contracts.sql_artifacts.observation import ScannerObservation
-from ...contracts.sql_outcome import read_outcome
+from ...contracts.sql_outcome import read_outcome, stored_outcome
 
 
 @dataclass(slots=True)
@@ -40,12 +40,14 @@ class Draft:
 
 
 def outcome(record: Json, sender: str) -> Draft:
-    read = read_outcome(record)
-    clean = read.dump()
-    payload = canonical(clean)
+    clean = stored_outcome(record)
+    try:
+        payload = canonical(clean)
+    except ValueError:  # an unknown key holds hundreds of digits, which only the model makes null
+        payload = canonical(clean := read_outcome(record).dump())
     # A null and a missing field say the same, as an empty cell and a missing column do.
     fingerprint = sha256(canonical(_pruned(clean)) if b":null" in payload else payload)[:32]
-    return Draft("outcome", payload, read.id or f"#{fingerprint}", fingerprint=fingerprint)
+    return Draft("outcome", payload, clean.get("id") or f"#{fingerprint}", fingerprint=fingerprint)
 
 
 def _pruned(value: Any) -> Any:
