@@ -20,6 +20,7 @@ RUN_ELSEWHERE = {
     "cluster.md": "integration/test_cluster_files.py",
     "contributing.md": "acceptance/test_contributing.py",
     "http.md": "acceptance/test_http.py",
+    "recovery.md": "acceptance/test_backup.py",
     "tracing.md": "acceptance/test_tracing.py",
 }
 """Pages that need more than one running system, and the tests that read them."""

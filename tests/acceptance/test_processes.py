@@ -123,11 +123,15 @@ def test_followers_whose_files_are_gone_or_damaged_build_them_again(system):
     system.learn(outcomes(3, approach="blue_green"))
     digest = system.json("kb", "digest")
     system.stop()
-    for part in PARTS[1:]:
-        (system.home / f"{part}.db").unlink()
-    (system.home / "kb.db").write_bytes(b"not a database" * 100)
+    (system.home / "extractor.db").unlink()
+    (system.home / "curator.db").write_bytes(b"not a database" * 100)
+    os.truncate(system.home / "validator.db", 9000)
+    for part, table in (("router", "cursor"), ("kb", "versions")):  # sound pages, garbled rows
+        with closing(sqlite3.connect(system.home / f"{part}.db")) as db, db:
+            assert db.execute(f"UPDATE {table} SET value = substr(value, 2)").rowcount
     system.start().learn([])
     assert system.json("kb", "digest") == digest
+    assert system.json("doctor")["ok"]
 
 
 def test_the_ledger_goes_on_when_the_stream_is_lost(system):
