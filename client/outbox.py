@@ -10,7 +10,7 @@ from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Generic, TypeVar
+from typing import Generic, Self, TypeVar
 
 from ..bus import tracing
 from ..bus.connection import Bus
@@ -43,6 +43,16 @@ class Outbox(Generic[T]):
         self._bytes = self._unyielded = self._added = self._settled = 0
         self._sender: asyncio.Task[None] | None = None
         self._trouble: LoreError | None = None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, failure: object, *_: object) -> None:
+        try:
+            if failure is None:
+                await self.flush()
+        finally:
+            await self.close()
 
     async def put(self, line: bytes, tag: T) -> None:
         """Add a record. While the buffer is full this waits, and that is the push back."""

@@ -162,16 +162,12 @@ def _unfit(found: list[Found], bundle: str) -> list[Fault]:
 
 async def _send(bus: Bus, found: list[Found], had: set[str], bundle: str, report: Imported) -> None:
     for kind, name in KINDS.items():
-        outbox = Outbox[Found](bus, "proposal" if name in KEPT else name)
-        try:
+        async with Outbox[Found](bus, "proposal" if name in KEPT else name) as outbox:
             for each in (each for each in found if type(each.artifact) is kind):
                 if _print(each.artifact) in had:
                     report.known[name] += 1
                 else:
                     await outbox.put(canonical(_record(each.artifact, bundle)), each)
-            await outbox.flush()
-        finally:
-            await outbox.close()
         done = outbox.delivered
         report.new += Counter({name: done.accepted})
         report.known += Counter({name: done.duplicates})

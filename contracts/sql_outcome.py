@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AliasChoices, Field
 
 from .base import Json, Record, validate
+from .dialects import DIALECTS
 from .fields import Id, Label, Strings, Time, spelled
 from .normal import normal
 from .outcome import Error, Outcome, Status
@@ -29,9 +30,7 @@ KNOWN_TRANSFORMS = {
     "union_cte_split": "Split a self-joined UNION CTE into one CTE per branch.",
 }
 
-Dialect = Annotated[
-    Literal["duckdb", "postgresql"], spelled({"postgres": "postgresql", "pg": "postgresql"})
-]
+Dialect = Annotated[Literal["duckdb", "postgresql"], spelled(DIALECTS)]
 SqlStatus = Annotated[
     Literal["WIN", "IMPROVED", "NEUTRAL", "REGRESSION", "ERROR", "FAIL"],
     spelled({"FAILED": "FAIL"}, upper=True),

@@ -68,7 +68,7 @@ async def _publish(
     rejected: list[tuple[tuple[int, str, int], str]] = []
     transforms: set[str] = set()
     rows = 0
-    try:
+    async with outbox:
         for file in files:
             earlier = rows
             async for row in _rows(file):
@@ -86,9 +86,6 @@ async def _publish(
                     progress(f"Read {rows:,} records; the ledger has {outbox.delivered.accepted:,}")
             if rows == earlier:
                 session.note(f"Warning: {file} holds no records.")
-        await outbox.flush()
-    finally:
-        await outbox.close()
     if transforms:
         some = clip(", ".join(sorted(transforms)[:3]), 100)
         unknown = plural(len(transforms), "unknown transform")

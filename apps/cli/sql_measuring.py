@@ -140,13 +140,9 @@ def _changes(found: list[ScannerObservation]) -> str:
 
 async def _publish(session: Session, kind: str, records: Sequence[Record]) -> None:
     async with session.connect(current=False) as bus:
-        outbox = Outbox[None](bus, kind)
-        try:
+        async with Outbox[None](bus, kind) as outbox:
             for record in records:
                 await outbox.put(canonical(record.dump()), None)
-            await outbox.flush()
-        finally:
-            await outbox.close()
         for _, rejection in outbox.delivered.rejected:
             raise Refused(f"the ledger refused an {kind}: {rejection.reason}", rejection.code)
         await settle(bus)

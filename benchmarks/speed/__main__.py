@@ -6,13 +6,14 @@ import signal
 import sys
 from dataclasses import asdict
 
-from . import intake, settled, starting
+from . import intake, settled, starting, traced
 from .figures import HEADINGS
 
 ROWS = {
     "client": intake.client,
     "plain": intake.plain,
     "settled": settled.measure,
+    "traced": traced.measure,
     "starting": starting.measure,
 }
 

@@ -21,7 +21,7 @@ WINDOW = 500
 
 
 def client(scale: float) -> list[Figure]:
-    outcomes = list(workload.outcomes(int(50_000 * scale)))
+    outcomes = workload.ready(int(50_000 * scale))
     few = outcomes[: len(outcomes) // 10]
 
     def lorebus() -> float:
@@ -41,7 +41,7 @@ def client(scale: float) -> list[Figure]:
 
 
 def plain(scale: float) -> list[Figure]:
-    outcomes = list(workload.outcomes(int(30_000 * scale)))
+    outcomes = workload.ready(int(30_000 * scale))
 
     def lorebus() -> float:
         with System([LEDGER]) as system:

@@ -1,6 +1,5 @@
 """A real system in a temporary home, started by the commands that an operator would use."""
 
-import json
 import os
 import subprocess
 import sys
@@ -59,9 +58,10 @@ class System:
             self._launch({"up": ["up", "--without=web", *without]})
 
     def _launch(self, commands: Mapping[str, list[str]]) -> None:
+        lorebus = [*LOREBUS, "--home", self.home, "--json"]
         for name, words in commands.items():
             self.processes[name] = subprocess.Popen(
-                self._argv(*words), stdout=subprocess.PIPE, text=True, env=self._env
+                [*lorebus, *words], stdout=subprocess.PIPE, text=True, env=self._env
             )
         for name in commands:
             if not self.processes[name].stdout.readline():
@@ -72,12 +72,6 @@ class System:
             _, process = self.processes.popitem()  # the server goes last
             process.terminate()
             process.communicate()
-
-    def command(self, *words: str) -> dict:
-        return json.loads(subprocess.check_output(self._argv(*words), env=self._env))
-
-    def _argv(self, *words: str) -> list[str]:
-        return [*LOREBUS, "--home", str(self.home), "--json", *words]
 
     def login(self) -> Login:
         home = Home(self.home)
@@ -91,9 +85,9 @@ class System:
         return {name: _usage(process.pid) for name, process in self.processes.items()}
 
 
-async def feed(system: System, outcomes: Iterable[dict], *, settle: bool = False) -> float:
+async def feed(to: System | Path, outcomes: Iterable[dict], *, settle: bool = False) -> float:
     """Seconds from the first `record` to the last receipt, or until all agents have settled."""
-    async with system.client() as lore:
+    async with Client(to.home if isinstance(to, System) else to) as lore:
         began, count = time.perf_counter(), 0
         for outcome in outcomes:
             await lore.record(outcome)

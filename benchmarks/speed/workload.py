@@ -4,6 +4,7 @@ A longer run starts with the outcomes of a shorter one. An intent is tried about
 distinct intents grow with the count, while scopes, structures and root causes stay as they are.
 """
 
+import gc
 import json
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
@@ -42,6 +43,13 @@ START = datetime(2026, 1, 1, tzinfo=UTC)
 def outcomes(count: int, *, start: int = 0) -> Iterator[dict]:
     """The outcomes numbered from `start`, each with an id of its own."""
     return islice(_endless(), start, start + count)
+
+
+def ready(count: int) -> list[dict]:
+    """Outcomes made before the clock starts, which the garbage collector then leaves alone."""
+    made = list(outcomes(count))
+    gc.freeze()
+    return made
 
 
 def write(path: Path, count: int) -> Path:
