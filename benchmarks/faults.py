@@ -5,7 +5,7 @@
 Three nodes, two ledgers, two KBs, every agent and two spares run on loopback. Each round publishes
 its share of the outcomes, and kills or pauses one process while they are on their way. Faults
 overlap. Meanwhile two approvers race to decide each of a series of conflicts, in opposite ways.
-The seed fixes the order and the length of the faults, but not how the processes interleave.
+The seed fixes the outcomes and the faults, but not how the processes interleave.
 """
 
 import argparse
@@ -17,13 +17,10 @@ import time
 from collections import Counter, defaultdict
 from contextlib import AsyncExitStack, closing, nullcontext, suppress
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from random import Random
 from statistics import median
 from tempfile import TemporaryDirectory
-
-from speed.workload import outcomes
 
 from lorebus.bus.binary import find_server
 from lorebus.bus.connection import Bus
@@ -46,7 +43,7 @@ USERS = {"eve": "approver", "bob": "proposer", "rig-1": "publisher", "rig-2": "p
 PICKS = {"ada": "bob", "eve": CURATOR}
 """Whose entry each approver wants."""
 PATIENCE_S = 120
-FLUSH = 250
+FLUSH = 200
 AT_ONCE = 3
 LONG_S = 18
 """A pause that outlasts the servers' pings, so that the process is thrown out."""
@@ -73,9 +70,20 @@ def plan(faults: int, random: Random) -> list[Fault]:
     return planned[:faults]
 
 
+def outcome(number: int, random: Random) -> dict:
+    """Small, so that the agents keep up and the cases are decided between the faults."""
+    approach = random.randrange(10)
+    record = {"id": f"o-{number}", "intent_id": f"T-{number // 3}", "approach": f"way-{approach}"}
+    record |= {"intent_type": f"scope-{number // 3 % 4}", "status": "success"}
+    if random.random() > approach / 10:
+        record |= {"status": "failure", "error": f"step {'abc'[number % 3]} timed out"}
+    return record
+
+
 class Run:
-    def __init__(self, cluster: Cluster, total: int, faults: list[Fault]) -> None:
-        self.cluster, self.total, self.faults = cluster, total, faults
+    def __init__(self, cluster: Cluster, total: int, faults: int, seed: int) -> None:
+        self.cluster, self.total, self._random = cluster, total, Random(seed)
+        self.faults, self.head = plan(faults, self._random), 0
         self.acknowledged: list[str] = []
         self.waits: list[float] = []
         self.told: dict[str, list[str]] = {}
@@ -84,6 +92,7 @@ class Run:
         self.broken: list[str] = []
         self._turns = defaultdict(asyncio.Lock)
         self._room = asyncio.Semaphore(AT_ONCE)
+        self._open_cases = asyncio.Semaphore(AT_ONCE + 1)
 
     async def go(self) -> None:
         home = Home(self.cluster.home)
@@ -98,17 +107,17 @@ class Run:
                 await held.enter_async_context(Client(home.path, user=user))
                 for user in ("rig-1", "rig-2")
             ]
-            records, rounds = outcomes(self.total), len(self.faults)
+            cuts = [self.total * n // len(self.faults) for n in range(len(self.faults) + 1)]
             async with asyncio.TaskGroup() as tasks:
                 for number, fault in enumerate(self.faults):
-                    share = self.total * (number + 1) // rounds - self.total * number // rounds
-                    batch = list(islice(records, share))
+                    batch = [outcome(n, self._random) for n in range(*cuts[number : number + 2])]
+                    if number % 2 == 0:
+                        await self._open_cases.acquire()
+                        tasks.create_task(self._contest(number))
                     turn = self._turns["node" if fault.group == "node" else fault.target]
                     await self._room.acquire()
                     await turn.acquire()
                     tasks.create_task(self._strike(fault, turn))
-                    if number % 2 == 0:
-                        tasks.create_task(self._contest(number))
                     await asyncio.gather(*(self._send(r, batch[n::2]) for n, r in enumerate(rigs)))
             say("every fault is over, and every case decided; settling")
             self.head = await settle(self.buses["ada"])
@@ -168,6 +177,7 @@ class Run:
                 self.told[case["id"]].append(user)
 
         await asyncio.gather(*map(decide, PICKS))
+        self._open_cases.release()
 
     async def _entry(self, lookup: dict) -> dict:
         """The KB that answers may be behind the gateway that told of the entry."""
@@ -237,8 +247,12 @@ def measure(cluster: Cluster, total: int, faults: int, seed: int, limit_s: float
     cluster.set(None, patience_s=PATIENCE_S)
     for user, role in USERS.items():
         cluster.user(user, role)
-    run, began = Run(cluster, total, plan(faults, Random(seed))), time.monotonic()
-    asyncio.run(asyncio.wait_for(run.go(), limit_s))
+    run, began = Run(cluster, total, faults, seed), time.monotonic()
+    try:
+        asyncio.run(asyncio.wait_for(run.go(), limit_s))
+    except TimeoutError:
+        run.broken.append(f"it was not over in {limit_s:.0f} s, so nothing was checked")
+    waits = run.waits or [0]
     return {
         "nats-server": ".".join(map(str, find_server(say).version)),
         "seconds": round(time.monotonic() - began),
@@ -248,7 +262,7 @@ def measure(cluster: Cluster, total: int, faults: int, seed: int, limit_s: float
         "long pauses": sum(fault.seconds == LONG_S for fault in run.faults),
         "cases": len(run.told),
         "cases whose winner was told so": sum(map(bool, run.told.values())),
-        "receipt_s": {"median": round(median(run.waits), 2), "longest": round(max(run.waits), 1)},
+        "receipt_s": {"median": round(median(waits), 2), "longest": round(max(waits), 1)},
         "broken": run.broken,
     }
 

@@ -8,6 +8,7 @@ import random
 import shutil
 import signal
 import socket
+import tomllib
 from contextlib import ExitStack, suppress
 
 from harness import LOREBUS, System, until
@@ -38,8 +39,9 @@ class Cluster(System):
 
     def set(self, name, **settings):
         """Add settings to a part's home, or with None to the operator's."""
-        with ((self.files.home(name) if name else self.home) / "lorebus.toml").open("a") as file:
-            file.writelines(f"{key} = {value!r}\n" for key, value in settings.items())
+        file = (self.files.home(name) if name else self.home) / "lorebus.toml"
+        settings = tomllib.loads(file.read_text()) | settings
+        file.write_text("".join(f"{key} = {json.dumps(each)}\n" for key, each in settings.items()))
 
     def start(self, names=(*NODES, *PARTS)):
         """Start nodes, then parts by the names of their homes, and wait until all are ready."""

@@ -24,6 +24,7 @@ HOMES = {part: part for part in PARTS} | {f"{part}-2": part for part in (LEDGER,
 """The homes that are written, and the part that each runs."""
 WEB = "web"
 """A home with no login of its own: it acts under those of the users whose files are put there."""
+FIRST_SETTINGS = "patience_s = 60  # long enough for the nodes to elect a leader\n"
 
 
 class Folder:
@@ -173,6 +174,6 @@ def _write(path: Path, text: str) -> None:
 def _set(path: Path, **settings: str) -> None:
     """Write a home's address and logins, and keep whatever else its user has set."""
     settings |= {"creds": "creds", "tls_ca": "ca.pem"}
-    written = path.read_text("utf-8-sig") if path.exists() else ""
+    written = path.read_text("utf-8-sig") if path.exists() else FIRST_SETTINGS
     rest = re.sub(rf"(?m)^\s*({'|'.join(settings)})\s*=.*\n?", "", written)
     _write(path, "".join(f"{key} = {json.dumps(text)}\n" for key, text in settings.items()) + rest)

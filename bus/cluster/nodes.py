@@ -30,6 +30,7 @@ ping_max: 2
 
 jetstream: {{
   store_dir: "data"
+  max_file_store: 1TB  # only a bound; by default a node on a nearly full disk would not start
   sync_interval: "always"  # nats-server 2.9 refuses this line
 }}
 

@@ -176,10 +176,8 @@ def test_a_new_replica_starts_from_a_backup_once_the_stream_is_purged(cluster, t
     cluster.text("ledger", "forget", "ledger-spare", "--home", old)
 
 
-def test_nothing_is_lost_or_decided_twice_through_kills_and_pauses(cluster, monkeypatch):
-    benchmarks = Path(__file__).parents[2] / "benchmarks"
-    monkeypatch.syspath_prepend(benchmarks)
-    measure = runpy.run_path(str(benchmarks / "faults.py"))["measure"]
+def test_nothing_is_lost_or_decided_twice_through_kills_and_pauses(cluster):
+    measure = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/faults.py"))["measure"]
     report = measure(cluster, total=400, faults=8, seed=1, limit_s=240)
     assert (report["broken"], report["acknowledged"], report["cases"]) == ([], 400, 4)
     assert len(report["faults"]) == 8

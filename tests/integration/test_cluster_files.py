@@ -51,7 +51,7 @@ def test_a_home_has_only_its_own_logins_with_the_embedded_servers_permissions(op
 def test_a_second_init_renews_the_certificates_and_keeps_logins_and_settings(operator):
     operator.init("--approver", "ada")
     settings = operator.home / "homes" / "kb" / "lorebus.toml"
-    settings.write_text(settings.read_text() + "patience_s = 3\n")
+    settings.write_text(settings.read_text().replace("patience_s = 60", "patience_s = 3"))
     names = ("creds/ada.creds", "ca.pem", "nodes/nats-1/cert.pem")
     before = [(operator.home / name).read_text() for name in names]
     assert operator.init("--node", "A.example, b.example:5000,[fd00::3]").code == 0
