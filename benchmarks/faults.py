@@ -44,6 +44,8 @@ PICKS = {"ada": "bob", "eve": CURATOR}
 """Whose entry each approver wants."""
 PATIENCE_S = 120
 FLUSH = 200
+STREAM_BYTES = 4 << 20
+"""The least there can be, so that the stream is purged among the faults."""
 AT_ONCE = 3
 LONG_S = 18
 """A pause that outlasts the servers' pings, so that the process is thrown out."""
@@ -258,6 +260,7 @@ def measure(cluster: Cluster, total: int, faults: int, seed: int, limit_s: float
         "seconds": round(time.monotonic() - began),
         "acknowledged": len(run.acknowledged),
         "events": run.head,
+        "messages purged": asyncio.run(cluster.stream())["state"]["first_seq"] - 1,
         "faults": dict(sorted(Counter(f"{f.how} {f.group}" for f in run.faults).items())),
         "long pauses": sum(fault.seconds == LONG_S for fault in run.faults),
         "cases": len(run.told),
@@ -277,6 +280,8 @@ if __name__ == "__main__":
     given = parser.parse_args()
     with nullcontext(given.keep) if given.keep else TemporaryDirectory() as folder:
         cluster = Cluster(Path(folder))
+        for name in LEDGERS:
+            cluster.set(name, stream_bytes=STREAM_BYTES)
         try:
             cluster.start([*NODES, *LEDGERS, *KBS, *AGENTS])
             report = measure(cluster, given.outcomes, given.faults, given.seed, given.limit)
