@@ -46,7 +46,7 @@ class Reader:
         self._file.seek(mark.offset)
         newline = "\n".encode(self.encoding)
         while data := self._line(newline):
-            ended, line = data.endswith(newline), mark.lines + 1
+            ended, line = data.endswith(newline) and not len(data) % len(newline), mark.lines + 1
             text = self._decode(data)
             if not ended and not _is_whole(text):
                 if text.strip():
@@ -113,7 +113,7 @@ class Writer:
             lines = [_spell(atom) for atom in atoms if atom_id(atom.text) not in self._seen]
             newline, size = "\n".encode(reader.encoding), file.seek(0, os.SEEK_END)
             file.seek(max(size - len(newline), 0))
-            if lines and file.read() not in (b"", newline):
+            if lines and (size % len(newline) or file.read() not in (b"", newline)):
                 # A writer that died in mid-line must not spoil the next line too.
                 file.write(bytes(-size % len(newline)) + newline)
             file.write("".join(lines).encode(reader.encoding))

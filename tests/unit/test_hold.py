@@ -53,8 +53,10 @@ def test_processes_that_write_at_once_lose_and_repeat_nothing(path):
     assert sorted(texts(path)) == sorted(f"fact {n}" for n in range(16))
 
 
-@pytest.mark.parametrize("stub", [b"\0", b'{\0"', b"\xff\xfe\0"])
-def test_an_atom_is_not_lost_after_a_stub_too_short_to_tell_its_encoding(tmp_path, stub):
+@pytest.mark.parametrize(
+    "stub", [b"\0", b'{\0"', b"\xff\xfe\0", b"\xff\xfe{\n\0", b"\0" * 6 + b"\n"]
+)
+def test_an_atom_is_not_lost_after_a_stub_that_ends_within_a_character(tmp_path, stub):
     (path := tmp_path / "a.jsonl").write_bytes(stub)
     Hold(path).add("kept")
     assert next(iter(Hold(path))).text == "kept"
