@@ -44,7 +44,7 @@ def slot_of(version: Version) -> str | None:
     return next((slot for slot, claim in _CLAIMS.items() if claim in claimed), None)
 
 
-def read_plan(proposal: Proposal) -> Plan:
+def _read_plan(proposal: Proposal) -> Plan:
     """An estimator's or a routing heuristic's payload as data, or else `Refused`."""
     payload = {key: value for key, value in proposal.authored.dump().items() if value is not None}
     if proposal.kb_type == "routing_heuristic":
@@ -67,7 +67,7 @@ def unreadable(proposal: Proposal) -> list[str]:
     """Why a proposal for one of these slots could never serve."""
     try:
         if proposal.kb_type in ("estimator", "routing_heuristic"):
-            read_plan(proposal)
+            _read_plan(proposal)
     except Refused as error:
         return [f"payload.{error}"]
     return []
@@ -94,7 +94,7 @@ class Slots:
     def plan(self, version: Version) -> Plan | None:
         """None if its words were erased, or are not data."""
         with suppress(Refused):
-            return (proposal := self._catalog.proposal(version.text)) and read_plan(proposal)
+            return (proposal := self._catalog.proposal(version.text)) and _read_plan(proposal)
         return None
 
     def first(self, slot: str) -> Plan | None:

@@ -11,6 +11,7 @@ from ..events import Event
 from ..tables import Tables
 from .finding import Basis, Effect
 from .observation import ScannerObservation
+from .words import status_of
 
 LEAST_QUERIES = 3
 
@@ -29,7 +30,7 @@ class Seen:
             return None
         if seen.rows_match is False:
             return False
-        if 0.95 <= seen.wall_speedup < 1.10:
+        if status_of(seen.wall_speedup) not in ("WIN", "REGRESSION"):
             return None
         return (seen.wall_speedup > 1) == (effect == "faster")
 
