@@ -6,13 +6,15 @@ import signal
 import sys
 from dataclasses import asdict
 
-from . import intake, settled, starting, traced
+from . import advising, intake, scale, settled, starting, traced
 from .figures import HEADINGS
 
 ROWS = {
     "client": intake.client,
     "plain": intake.plain,
     "settled": settled.measure,
+    "scale": scale.measure,
+    "advising": advising.measure,
     "traced": traced.measure,
     "starting": starting.measure,
 }

@@ -16,7 +16,7 @@ from ...contracts.lifecycle.states import STATUS, Version
 from ...contracts.requests import Consultation, Lookup, Query, Standing, Tracing
 from .advice import advise
 from .atoms import Atoms
-from .familiarity import Familiarity
+from .familiarity import familiarity
 from .filters import in_range, labels_wanted
 from .finder import Finder
 from .meaning import RELATED, Meaning
@@ -30,7 +30,7 @@ SIFTED = 1000
 class Kb(Team):
     def __init__(self, state: State, settings: Settings) -> None:
         atoms = Atoms(state, settings)
-        super().__init__(Entries(state, settings, atoms), atoms, Familiarity(state))
+        super().__init__(Entries(state, settings, atoms), atoms)
 
 
 class Entries(Core):
@@ -57,6 +57,7 @@ class Entries(Core):
             "advise": lambda ask: advise(
                 self._finder, self._atoms, validate(Consultation, ask)
             ).dump(),
+            "familiar": lambda ask: familiarity(self._finder.words, ask),
             "entry": lambda ask: self._shelf.entry(self._look_up(ask)).dump(),
             "history": self._history,
             "why": self._why,

@@ -189,9 +189,7 @@ def first_lines(file, count, folder):
 def test_the_real_outcomes(system, shared_data):
     files = sorted(shared_data.glob("sql/outcomes_*.jsonl"))
     files += [shared_data / "swarm" / f"{name}.jsonl" for name in ("failures", "steps", "routing")]
-    files[-1] = first_lines(
-        files[-1], 1200, system.folder
-    )  # more would only add to the fitting
+    files[-1] = first_lines(files[-1], 1200, system.folder)  # more would only add to the fitting
     rows = sum(len(file.read_bytes().splitlines()) for file in files)
     report = system.json("learn", *files)
     assert (report["accepted"], report["rejected"]) == (rows, [])
