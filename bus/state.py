@@ -35,19 +35,21 @@ class SqliteTable(Generic[V]):
             f"CREATE TABLE IF NOT EXISTS {name} (key TEXT PRIMARY KEY, value BLOB) WITHOUT ROWID"
         )
         self._db, self._name = connection, name
+        self._select = f"SELECT value FROM {name} WHERE key = ?"
         self._parse, self._dump = (
             _codec(kind).validator.validate_json,
             _codec(kind).serializer.to_json,
         )
         self._clean: dict[str, V | None] = {}
         self._dirty: dict[str, V | None] = {}
+        self._edited = False
 
     def get(self, key: str) -> V | None:
         if key in self._dirty:
             return self._dirty[key]
         if key in self._clean:
             return self._clean[key]
-        row = self._db.execute(f"SELECT value FROM {self._name} WHERE key = ?", (key,)).fetchone()
+        row = self._db.execute(self._select, (key,)).fetchone()
         if len(self._clean) >= CACHED_ROWS:
             self._clean.clear()
         value = self._clean[key] = row and self._load(row[0])
@@ -71,7 +73,7 @@ class SqliteTable(Generic[V]):
 
     def edit(self, key: str, blank: Callable[[], V]) -> V:
         if (value := self._dirty.get(key)) is None:
-            found = self.get(key)
+            found, self._edited = self.get(key), True
             self.put(key, value := blank() if found is None else found)
         return value
 
@@ -123,6 +125,13 @@ class SqliteTable(Generic[V]):
             self._db.execute(statement.format(",".join([row] * rows)), values[start:end])
             start = end
 
+    def save(self) -> None:
+        """End a transaction. Rows that were edited stay at hand, as the next will edit them too."""
+        self._clean.clear()
+        self.flush()
+        if not self._edited:
+            self._clean.clear()
+
     def forget(self) -> None:
         self._clean.clear()
         self._dirty.clear()
@@ -153,8 +162,7 @@ class State:
 
     def commit(self) -> None:
         for table in self._tables.values():
-            table.flush()
-            table.forget()
+            table.save()
         self.connection.commit()
 
     def rollback(self) -> None:
