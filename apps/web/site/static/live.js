@@ -3,8 +3,7 @@
 //
 // It polls, since a browser allows a site only six connections, and a stream would hold one a tab.
 
-const EVERY_MS = 1500;
-const source = document.querySelector("main").dataset.refresh;
+const { refresh: source, every } = document.querySelector("main").dataset;
 const offline = document.getElementById("offline");
 const parts = (page) => [...page.querySelectorAll("[data-live]")];
 const served = new Map(parts(document).map((part) => [part.id, part.outerHTML]));
@@ -63,7 +62,7 @@ async function keepUp() {
 function pause() {
   return new Promise((resolve) => {
     document.onvisibilitychange = resolve;
-    setTimeout(resolve, document.hidden ? 20 * EVERY_MS : EVERY_MS);
+    setTimeout(resolve, 1000 * (document.hidden ? 30 : every));
   });
 }
 
