@@ -1,7 +1,5 @@
 """Health: how far behind each part is, what has come in, and what was refused."""
 
-from datetime import timedelta
-
 from fastapi import Response
 
 from ....bus.settling import survey
@@ -10,8 +8,8 @@ from ....contracts.base import Json
 from . import plots
 from .visits import Visit
 
-SPANS = {"hour": (60, 60), "day": (3600, 24), "month": (86_400, 30)}
-"""The seconds in a bar, and the number of bars."""
+SPANS = {"hour": ("minute", 60, 60), "day": ("hour", 3600, 24), "month": ("day", 86_400, 30)}
+"""What a bar covers, that in seconds, and the number of bars."""
 
 
 async def show(visit: Visit) -> Response:
@@ -21,10 +19,10 @@ async def show(visit: Visit) -> Response:
     activity = plot = None
     replicas: list[Json] = []
     if states[LEDGER] and visit.may(f"{LEDGER}.activity"):
-        period_s, periods = SPANS[span]
+        bar, period_s, periods = SPANS[span]
         asked = {"period_s": period_s, "periods": periods, "page": visit.given("page")}
         activity = await bus.ask(LEDGER, "activity", asked)
-        plot = plots.intake(activity["periods"], timedelta(seconds=period_s))
+        plot = plots.intake(activity["periods"], bar)
         replicas = await bus.ask_all(LEDGER, "replicas")
     return visit.show(
         "health.html",

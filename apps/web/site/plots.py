@@ -6,7 +6,7 @@ Places are percentages of the frame, so a plot fits any width while its text kee
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Literal
 
 from ....contracts.base import Json
@@ -105,8 +105,9 @@ def _success_against_cost(figures: Json) -> Plot:
     def side(key: str) -> list[Point]:
         return [point(figures[key]["cost"], figures[key]["solved"])]
 
+    alone = [point(cost, solved, 0) for cost, solved in figures.get("alone", [])]
     series = [
-        Series("Single models", "others", [point(*each, 0) for each in figures.get("alone", [])]),
+        Series("Single models", "others", alone),
         Series("Its first choice alone", "part", side("first_choice")),
         Series("Incumbent", "theirs", side("incumbent")),
         Series("This heuristic", "ours", side("candidate")),
@@ -121,21 +122,22 @@ def _success_against_cost(figures: Json) -> Plot:
 def over_time(entry: Entry, periods: list[Json]) -> Plot | None:
     if not periods:
         return None
-    first = periods[0]
-    length = datetime.fromisoformat(first["end"]) - datetime.fromisoformat(first["start"])
-    labels = _dates([period["start"] for period in periods], length)
+    # A rate of two attempts is noise, so thin periods are joined with their neighbours.
+    attempts: int = sum(period["entry"]["attempts"] for period in periods)
+    size = math.ceil(len(periods) / max(4, attempts // 8))
+    spans = [periods[n : n + size] for n in range(0, len(periods), size)]
+    starts = [span[0]["start"] for span in spans]
+    labels = _dates(starts, daily=len({start[:10] for start in starts}) == len(starts))
+
+    def column(side: str, key: str) -> list[int]:
+        return [sum(period[side][key] for period in span) for span in spans]
 
     def points(tried: list[int], hits: list[int]) -> list[Point]:
         return [
-            Point(
-                n, some / of, f"{labels[n]}: {some:,} of {of:,} ({some / of:.0%})", of / max(tried)
-            )
+            Point(n, some / of, f"from {labels[n]}: {some:,} of {of:,}", of / max(tried) / 2)
             for n, (some, of) in enumerate(zip(hits, tried, strict=True))
             if of
         ]
-
-    def column(side: str, key: str) -> list[int]:
-        return [period[side][key] for period in periods]
 
     if entry.kb_type == "failure_mode" and not entry.avoid:
         title, share = "Failures over time", "Share of the scope's attempts"
@@ -152,14 +154,14 @@ def over_time(entry: Entry, periods: list[Json]) -> Plot | None:
         theirs = Series("Its whole scope", "theirs", scope, joined=True)
         ours = Series("This entry", "ours", own, joined=True)
     note = (
-        f"Each mark covers {_length(length)}, and a larger one has more attempts. Idle periods "
-        "are left out. This counts every attempt, whereas a gate counts each intent once."
+        "Each mark gathers the attempts from its time to the next, and a larger one has more. "
+        "This counts every attempt, whereas a gate counts each intent once."
     )
     return Plot(title, note, _periods(labels), _shares(share), [theirs, ours])
 
 
-def intake(periods: list[Json], length: timedelta) -> Plot:
-    labels = _dates([period["start"] for period in periods], length)
+def intake(periods: list[Json], bar: str) -> Plot:
+    labels = _dates([period["start"] for period in periods], daily=bar == "day")
     counts: list[int] = [period["events"] for period in periods]
     points = [
         Point(n, count, f"{labels[n]}: {plural(count, 'event')}")
@@ -168,7 +170,7 @@ def intake(periods: list[Json], length: timedelta) -> Plot:
     ]
     note = (
         f"{plural(sum(counts), 'event')} in all: what users sent, and what the agents made of it. "
-        f"Each bar is {_length(length)}."
+        f"Each bar is one {bar}."
     )
     y = _round("Events written", [4, *counts])
     return Plot("Intake", note, _periods(labels), y, [Series("Events", "ours", points)], bars=True)
@@ -202,15 +204,8 @@ def _periods(labels: list[str]) -> Axis:
     return Axis("Time (UTC)", -0.5, count - 0.5, [(n, labels[n]) for n in marked])
 
 
-def _dates(starts: list[str], length: timedelta) -> list[str]:
+def _dates(starts: list[str], *, daily: bool) -> list[str]:
     moments = [datetime.fromisoformat(start) for start in starts]
-    ending = "%H:%M" if moments[0].year == datetime.now(UTC).year else "%Y %H:%M"
-    ending = "%Y" if length >= timedelta(days=1) else ending
+    recent = moments[0].year == datetime.now(UTC).year
+    ending = "%Y" if daily else "%H:%M" if recent else "%Y %H:%M"
     return [f"{moment.day} {moment:%b} {moment:{ending}}" for moment in moments]
-
-
-def _length(length: timedelta) -> str:
-    minutes = int(length.total_seconds() // 60)
-    if minutes >= 1440:
-        return plural(minutes // 1440, "day")
-    return plural(minutes // 60, "hour") if minutes >= 60 else plural(minutes, "minute")
