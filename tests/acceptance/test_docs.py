@@ -22,6 +22,7 @@ RUN_ELSEWHERE = {
     "http.md": "acceptance/test_http.py",
     "recovery.md": "acceptance/test_backup.py",
     "tracing.md": "acceptance/test_tracing.py",
+    "web.md": "acceptance/test_site.py",
 }
 """Pages that need more than one running system, and the tests that read them."""
 WITH_CODE = [page for page in PAGES if re.search("^```(sh|python)$", page.read_text(), re.M)]

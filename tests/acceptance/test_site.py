@@ -2,6 +2,7 @@
 
 import html
 import re
+from pathlib import Path
 
 import httpx
 import pytest
@@ -25,6 +26,13 @@ def site(tmp_path_factory):
 
 def words(reply):
     return " ".join(html.unescape(re.sub(r"<[^>]*>", "", reply.text)).split())
+
+
+def test_the_manuals_commands_sign_a_new_approver_in(site):
+    page = (Path(__file__).parents[2] / "docs" / "web.md").read_text()
+    *_, link = (site.text(*line.split()) for line in re.findall("^lorebus (.*)", page, re.M))
+    with httpx.Client(follow_redirects=True) as eve:
+        assert "eve approver Sign out" in words(eve.get(link.strip()))
 
 
 def test_a_link_signs_one_browser_in_until_it_signs_out(site, monkeypatch):

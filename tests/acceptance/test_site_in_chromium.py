@@ -87,8 +87,10 @@ def test_an_approver_picks_a_rival_by_keyboard_while_the_inbox_changes(site, vis
 
     page.goto(f"/knowledge/{first['kb_id']}")
     expect(page.get_by_role("img", name="Success over time")).to_be_visible()
-    for said in ("v3 by bob active", "approve by ada: just 1 reason", "Verdict: pass", "I-2"):
+    for said in ("v3 by bob active", "Approved by ada: just 1 reason", "Verdict: pass", "I-2"):
         expect(page.get_by_role("main")).to_contain_text(said)
+    page.get_by_role("link", name="v2").click()
+    expect(page.locator(".trail").first).to_contain_text("Passed over for a rival by ada")
 
 
 def test_a_case_is_rejected_without_javascript(site, visit):
