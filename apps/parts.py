@@ -98,13 +98,13 @@ async def _keep_running(home: Home, url: str, part: str, *, task_status: TaskSta
             if not running or isinstance(error, Halted):
                 raise error from None
             pause = min(pause * 2, 10) if time.monotonic() - began < 60 else 0.1
-            trace = None if isinstance(error, LoreError) or _no_room(error) else error
+            trace = None if isinstance(error, LoreError) or _of_the_disk(error) else error
             log.error("the %s stopped, and will start again: %s", part, error, exc_info=trace)
             await anyio.sleep(pause)
 
 
-def _no_room(error: BaseException) -> bool:
-    return getattr(error, "sqlite_errorname", "") == "SQLITE_FULL"
+def _of_the_disk(error: BaseException) -> bool:
+    return getattr(error, "sqlite_errorname", "").startswith(("SQLITE_FULL", "SQLITE_IOERR"))
 
 
 async def check_server(home: Home, url: str) -> None:

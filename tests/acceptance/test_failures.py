@@ -13,7 +13,7 @@ from itertools import count
 
 import pytest
 from disks import Cramped
-from harness import System, command, eventually, outcomes, until
+from harness import System, command, eventually, outcomes
 
 from lorebus.bus.connection import Bus
 from lorebus.bus.home import Home
@@ -57,9 +57,13 @@ def up(tmp_path_factory):
             process.terminate()
 
 
-def faults(system, *args):
-    findings = system.run("doctor", "--json", *args).json["findings"]
+def faults(system):
+    findings = system.run("doctor", "--json").json["findings"]
     return " | ".join(each["message"] for each in findings if each["level"] == "fault")
+
+
+async def send(bus, records):
+    return await bus.publish("outcome", [json.dumps(record).encode() for record in records])
 
 
 async def test_a_deleted_stream_is_made_again_and_what_had_no_receipt_is_sent_again(up):
@@ -79,7 +83,7 @@ async def test_a_deleted_stream_is_made_again_and_what_had_no_receipt_is_sent_ag
             return 1000
 
         bus._store = store_and_lose
-        assert (await bus.publish("outcome", [json.dumps(third).encode()])).accepted == 1
+        assert (await send(bus, [third])).accepted == 1
     assert up.learn(outcomes(3, scope="stream", approach="again"))["duplicates"] == 3
     assert up.events()[: len(before)] == before
     assert "again" in up.names()
@@ -112,30 +116,30 @@ def test_an_agent_goes_on_without_the_event_that_it_throws_on(up):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs mount namespaces or prlimit")
-def test_a_full_disk_confirms_nothing_and_everything_goes_on_once_there_is_room(stopped):
+async def test_a_full_disk_confirms_nothing_and_all_goes_on_once_there_is_room(stopped):
     hasty = {"LOREBUS_EMBEDDING_MODEL": "none", "LOREBUS_PATIENCE_S": "3"}
-    disks = Cramped(stopped.folder / "cramped", env=os.environ | hasty, stderr=subprocess.PIPE)
+    disks = Cramped(stopped.folder / "cramped", env=os.environ | hasty, stderr=subprocess.DEVNULL)
     try:
         url = re.search(r"nats://[\d.:]+", disks.process.stdout.readline())[0]
         shutil.copy(disks.home / "credentials.json", stopped.home)
-        stopped.home.chmod(0o700)
+        (stopped.home / "lorebus.toml").write_text(f'nats = "{url}"\npatience_s = 60')
+        async with Bus.connect(Home(stopped.home).login(url), 60) as bus:
+            await send(bus, outcomes(9))
 
-        def publish(start, patience):
-            (stopped.home / "lorebus.toml").write_text(f'nats = "{url}"\npatience_s = {patience}')
-            return stopped.run(
-                "publish", stopped.file(*outcomes(9, start=start, note="x" * 20_000))
-            )
+            disks.fill("")
+            sending = asyncio.create_task(send(bus, outcomes(9, start=9, note="x" * 20_000)))
+            await eventually(lambda: "the ledger cannot write" in faults(stopped))
+            assert len((await bus.events(kinds=["outcome"])).events) == 9
+            assert not sending.done()
+            disks.free("")
+            await sending
 
-        assert publish(0, 60).code == 0
-        for start, folder in ((9, ""), (18, "nats")):
-            disks.fill(folder)
-            ran = publish(start, 0.2)
-            assert (ran.code, "safe to resend" in ran.err) == (3, True), ran
-            if not folder:
-                until(lambda: "the ledger cannot write" in faults(stopped))
-                assert stopped.json("ledger", "tail", "--count", 0) == []
-            disks.free(folder)
-            assert publish(start, 60).code == 0
+            disks.fill("nats")
+            sending = asyncio.create_task(send(bus, outcomes(9, start=18, note="x" * 20_000)))
+            await asyncio.wait([sending], timeout=1)
+            assert not sending.done()
+            disks.free("nats")
+            await sending
         intents = [event["payload"]["intent_id"] for event in stopped.events("outcome")]
         assert intents == [f"I-{n}" for n in range(27)]
         assert stopped.json("ledger", "verify")["ok"]
@@ -156,7 +160,7 @@ async def test_sigterm_in_mid_intake_ends_cleanly_and_keeps_what_was_confirmed(s
     async def publish(bus):
         for start in count(0, 50):
             records = outcomes(50, start=start)
-            await bus.publish("outcome", [json.dumps(record).encode() for record in records])
+            await send(bus, records)
             confirmed.extend(record["intent_id"] for record in records)
             if enough.is_set():
                 return
