@@ -183,13 +183,17 @@ def _walk(value: object, *, secret: bool = False, keep: frozenset[str] = frozens
         name = _mask_text(key) if isinstance(key, str) else key
         while name in masked:  # Keys that differed only in their secrets.
             name = f"{len(masked)} {name}"
-        named = isinstance(name, str) and _SECRET_KEY.search(name) is not None
+        named = isinstance(name, str) and _has_hint(name) and bool(_SECRET_KEY.search(name))
         masked[name] = item if key in keep else _walk(item, secret=named)
     return masked
 
 
+def _has_hint(text: str) -> bool:
+    return may_hold_secret(text.encode(errors="replace"))
+
+
 def _mask_text(text: str) -> str:
-    if not may_hold_secret(text.encode(errors="replace")):
+    if not _has_hint(text):
         return text
     # Masking one secret can lay bare the next, so go on until nothing changes. Only contrived
     # text needs many rounds; it is masked whole, which keeps the time linear.

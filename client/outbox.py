@@ -87,13 +87,14 @@ class Outbox(Generic[T]):
         settled, self._trouble = self._settled, None
         self._send()
         await self._progress.until(lambda: self._settled > settled or bool(self._trouble), None)
-        if self._settled == settled and self._trouble:
-            if isinstance(self._trouble, Refused):
-                raise Refused(str(self._trouble), self._trouble.code)
-            unconfirmed = (
-                f"{len(self._waiting):,} records are not confirmed, and are safe to resend"
-            )
-            raise type(self._trouble)(f"{self._trouble} ({unconfirmed})")
+        if self._settled == settled:
+            raise self._explained()
+
+    def _explained(self) -> LoreError:
+        if isinstance(self._trouble, Refused):
+            return Refused(str(self._trouble), self._trouble.code)
+        unconfirmed = f"{len(self._waiting):,} records are not confirmed, and are safe to resend"
+        return Unreachable(f"{self._trouble} ({unconfirmed})")
 
     async def _drain(self) -> None:
         while self._waiting:

@@ -34,7 +34,7 @@ def decode(line: bytes, limits: Limits) -> Json:
     """One record, or a refusal that names the field."""
     check_size(line, limits)
     try:
-        record = from_json(line, allow_inf_nan=False)
+        record = from_json(line, allow_inf_nan=False, cache_strings="keys")
     except ValueError:
         # The standard parser takes NaN, NUL and half pairs, so it can show where they are.
         try:

@@ -1,9 +1,11 @@
 """`learn` and `publish`: from files to the ledger."""
 
 import sys
+import threading
 from collections.abc import AsyncIterator, Callable, Generator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from queue import Queue
 from typing import Annotated
 
 import typer
@@ -104,12 +106,31 @@ async def _publish(
 
 async def _rows(file: str) -> AsyncIterator[Row]:
     """A pipe may fall silent at any time, and what it has given must not wait for it."""
-    rows = read_records([file])
     if file != "-" and not Path(file).is_fifo():
-        for row in rows:
+        for row in read_records([file]):
             yield row
-    while row := await to_thread.run_sync(next, rows, None, abandon_on_cancel=True):
-        yield row
+        return
+    ready = Queue[Row | Exception | None](256)
+
+    def read() -> None:
+        try:
+            for row in read_records([file]):
+                ready.put(row)
+            ready.put(None)
+        except Exception as error:
+            ready.put(error)
+
+    threading.Thread(target=read, daemon=True).start()
+
+    async def take() -> Row | Exception | None:
+        if ready.empty():
+            return await to_thread.run_sync(ready.get, abandon_on_cancel=True)
+        return ready.get()
+
+    while given := await take():
+        if isinstance(given, Exception):
+            raise given
+        yield given
 
 
 def _unknown_transforms(line: bytes) -> set[str]:

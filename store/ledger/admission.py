@@ -6,10 +6,8 @@ neighbours go on.
 """
 
 import json
-from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections import Counter
 from datetime import datetime, timedelta
-from functools import lru_cache
 from itertools import groupby
 
 from ...bus.stream import Delivery
@@ -21,27 +19,12 @@ from ...contracts.errors import Refused
 from ...contracts.messages import Limits
 from ...contracts.policy import Policy
 from ...contracts.text import clip
+from .arrivals import Arrival, ids_in
 from .chain import Chain, Row
 from .drafts import DRAFTS, Draft
 
 KEPT_BYTES = 16_384
 """How much of a rejected line is kept."""
-
-
-@dataclass(slots=True)
-class Arrival:
-    """A message with each of its records drafted, which takes nothing from the chain."""
-
-    message: Delivery
-    kind: str
-    sender: str
-    records: list[tuple[int, bytes, Draft | Refused]]
-
-
-@lru_cache(maxsize=1024)
-def _kind_and_sender(subject: str) -> tuple[str, str]:
-    *kinds, sender = subject.split(".")[3:]
-    return clip(".".join(kinds), 60), clip(sender, 60)
 
 
 class Admission:
@@ -81,8 +64,9 @@ class Admission:
                 receipts: list[Row] = []
                 # A genesis sets the limits by which the records after it are drafted.
                 for _, run in groupby(messages, lambda each: ".in.genesis." in each.subject):
-                    arrivals = [self._read(message) for message in run]
-                    self._look_up(arrivals)
+                    arrivals = [Arrival(message, self._limits) for message in run]
+                    for (kind, sender), ids in ids_in(arrivals).items():
+                        self._chain.look_up(ids, kind, sender)
                     receipts += [(epoch, *self._admit(arrival)) for arrival in arrivals]
                 self._chain.insert("receipts", receipts)
         except BaseException:
@@ -90,30 +74,6 @@ class Admission:
             self._recall()
             raise
         return any(receipt[-1] for receipt in receipts)
-
-    def _read(self, message: Delivery) -> Arrival:
-        kind, sender = _kind_and_sender(message.subject)
-        lines = intake.split(message.body)
-        records = [(number, line, self._draft(kind, sender, line)) for number, line in lines]
-        return Arrival(message, kind, sender, records)
-
-    def _draft(self, kind: str, sender: str, line: bytes) -> Draft | Refused:
-        if kind not in DRAFTS:
-            cure = "publish to ….in.outcome.NAME"
-            return Refused(f"{kind!r} is no kind of record; {cure}", "bad_kind")
-        try:
-            return DRAFTS[kind](intake.decode(line, self._limits), sender)
-        except Refused as refusal:
-            return Refused(str(refusal), refusal.code)  # without the frames that it holds
-
-    def _look_up(self, arrivals: list[Arrival]) -> None:
-        names = defaultdict[tuple[str, str], list[str]](list)
-        for arrival in arrivals:
-            for _, _, draft in arrival.records:
-                if isinstance(draft, Draft) and draft.id:
-                    names[draft.kind, arrival.sender].append(draft.id)
-        for (kind, sender), its_names in names.items():
-            self._chain.look_up(its_names, kind, sender)
 
     def _admit(self, arrival: Arrival) -> Row:
         message, kind, sender = arrival.message, arrival.kind, arrival.sender
@@ -126,8 +86,7 @@ class Admission:
             trace = message.trace_of(number)
             try:
                 self._check_right(kind, sender)
-                if isinstance(draft, Refused):
-                    raise draft
+                draft = draft or arrival.draft(line)
                 if self._is_new(draft, sender, message.ts):
                     self._chain.append(draft, sender, ts, trace)
                     if draft.facts:
@@ -145,19 +104,18 @@ class Admission:
                 rejected.append((number, seq))
                 scrub |= refusal.code == "erased"
                 self.seen[kind if kind in DRAFTS else "other", "refused", refusal.code] += 1
-        counts = (
-            self._chain.head,
-            accepted,
-            duplicates,
-            json.dumps(rejected) if rejected else "[]",
-        )
-        return message.seq, ts, sender, *counts, scrub
+        listed = json.dumps(rejected) if rejected else "[]"
+        return message.seq, ts, sender, self._chain.head, accepted, duplicates, listed, scrub
 
     def _check_right(self, kind: str, sender: str) -> None:
         """The server's permissions say the same. This holds on one that is set up loosely."""
+        if kind not in DRAFTS:
+            raise Refused(
+                f"{kind!r} is no kind of record; publish to ….in.outcome.NAME", "bad_kind"
+            )
         user = self._users.get(sender)
         role = sender if sender in PARTS else (user.role or "reader") if user else "publisher"
-        if kind not in SENDS[role] and kind in DRAFTS:
+        if kind not in SENDS[role]:
             raise Refused(f"{sender} may not publish a {kind}; ask an approver", "forbidden")
 
     def _is_new(self, draft: Draft, sender: str, ts: datetime) -> bool:
@@ -237,10 +195,10 @@ class Admission:
         return (kind == "atom" and self._chain.first_sighting(sighted(name))) or seq
 
     def _rejection(
-        self, kind: str, sender: str, line: bytes, refusal: Refused, draft: Draft | Refused
+        self, kind: str, sender: str, line: bytes, refusal: Refused, draft: Draft | None
     ) -> Draft:
         payload, quotes = {"reason": str(refusal)}, list[int]()
-        if refusal.code == "id_reused" and isinstance(draft, Draft) and draft.id:
+        if refusal.code == "id_reused" and draft and draft.id:
             # It is most likely a variant of the first record, so it goes when that is erased.
             first = self._chain.find(draft.id, draft.kind, sender)
             quotes = [first.seq] if first else []

@@ -1,0 +1,45 @@
+"""A message cut into records and drafted ahead, so that a batch's ids are looked up at once."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import lru_cache
+
+from ...bus.stream import Delivery
+from ...contracts import intake
+from ...contracts.errors import Refused
+from ...contracts.messages import Limits
+from ...contracts.text import clip
+from .drafts import DRAFTS, Draft
+
+
+class Arrival:
+    def __init__(self, message: Delivery, limits: Limits) -> None:
+        self.message, self._limits = message, limits
+        self.kind, self.sender = _kind_and_sender(message.subject)
+        self.records = [(n, line, self._ahead(line)) for n, line in intake.split(message.body)]
+        """Each one's number, its text and its draft. One with no draft is refused in its turn."""
+
+    def draft(self, line: bytes) -> Draft:
+        return DRAFTS[self.kind](intake.decode(line, self._limits), self.sender)
+
+    def _ahead(self, line: bytes) -> Draft | None:
+        try:
+            return self.draft(line) if self.kind in DRAFTS else None
+        except Refused:
+            return None
+
+
+@lru_cache(maxsize=1024)
+def _kind_and_sender(subject: str) -> tuple[str, str]:
+    *kinds, sender = subject.split(".")[3:]
+    return clip(".".join(kinds), 60), clip(sender, 60)
+
+
+def ids_in(arrivals: Iterable[Arrival]) -> dict[tuple[str, str], list[str]]:
+    """By kind and sender."""
+    ids = defaultdict[tuple[str, str], list[str]](list)
+    for arrival in arrivals:
+        for _, _, draft in arrival.records:
+            if draft and draft.id:
+                ids[draft.kind, arrival.sender].append(draft.id)
+    return ids
