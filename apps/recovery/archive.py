@@ -48,8 +48,13 @@ def may_hold(name: str) -> bool:
     steps = name.split("/")
     if any(step in ("", ".", "..") or not step.isprintable() or "\\" in step for step in steps):
         return False
+    return name in (LEDGER_FILE, SETTINGS, *SECRETS) or not is_reserved(Path(name))
+
+
+def is_reserved(inside: Path) -> bool:
+    """Whether a path in a home is lorebus's own."""
     own = r"run|nats|nats\.conf|(manifest|credentials|tokens)\.json|lorebus\.toml|.*\.db(-\w+)?"
-    return name in (LEDGER_FILE, SETTINGS, *SECRETS) or not re.fullmatch(own, steps[0], re.I)
+    return re.fullmatch(own, inside.parts[0], re.I) is not None
 
 
 def write(path: Path, manifest: Manifest, files: Mapping[str, Path]) -> None:

@@ -30,6 +30,8 @@ def back_up(home: Home, target: Path) -> Backup:
         raise Refused(f"{home.path} has no ledger; name the home of one with --home")
     if not target.parent.is_dir() or target.is_dir():
         raise Refused(f"{target} cannot be written; name a file in a folder that exists")
+    if target.is_relative_to(home.path) and archive.is_reserved(target.relative_to(home.path)):
+        raise Refused(f"{target} is a name that the home uses; choose another")
     earlier, space = _replaced(target), space_of(home) or MAIN
     files, elsewhere = _companions(home)
     try:

@@ -66,7 +66,7 @@ def ledger(home: Home) -> Iterator[Finding]:
         if path.exists() and offline.read(path, offline.format_of):
             events, head = offline.check_chain(path)
             yield fine("ledger", f"the chain of {plural(events, 'event')} is whole, to {head[:12]}")
-        elif (home.path / "nats").is_dir() and any(home.database(p).exists() for p in PARTS[1:]):
+        elif (home.path / "run" / f"{LEDGER}.lock").exists():  # so one has run here
             cure = "run: lorebus restore BACKUP; with none, a start reads what the stream still has"
             yield fault("ledger", f"{path} is gone or empty", cure)
     except offline.Damaged as damage:

@@ -41,7 +41,9 @@ async def examine(home: Home, nats: str | None, user: str | None) -> list[Findin
             found += await _embedded(home, user)
     except (LoreError, OSError) as error:
         if not any(each.check == "logins" and each.level == "fault" for each in found):
-            found.append(refused("system", error, "check the login, and reload the server"))
+            found.append(
+                refused("system", error, "check the URL, the login and the server's users")
+            )
     return found
 
 

@@ -155,6 +155,7 @@ def test_a_backup_that_is_cut_or_has_a_wrong_byte_is_refused_or_restored_exactly
 
 def test_a_backup_replaces_only_an_earlier_one_of_the_same_ledger(source, stopped):
     target = stopped.folder / "latest.zip"
+    assert "that the home uses" in source.run("backup", source.home / "run" / "port.zip").err
     target.write_text("notes")
     assert "is no backup" in source.run("backup", target).err
     target.write_bytes(source.backup.read_bytes())
