@@ -10,9 +10,9 @@ it matches, and which JSON does not escape; text without a hint meets no pattern
 """
 
 import re
-from functools import cache
 from typing import NamedTuple, TypeVar, cast
 
+from ..contracts.base import finder
 from ..contracts.errors import Refused
 
 T = TypeVar("T")
@@ -143,23 +143,12 @@ _RULES = (
 )
 _HINTS = tuple(sorted({hint for rule in _RULES for hint in rule.hints}))
 _SECRET_KEY = re.compile(rf"(?aix){_NAME}\Z")
-
-
-@cache
-def _scanner() -> re.Pattern[bytes]:
-    """The hints as one pattern, each filed under its rarest character, which `re` skips to."""
-    endings: dict[str, list[str]] = {}
-    for hint in _HINTS:
-        rare = next((char for char in "@kwzxj_bfghyc" if char in hint), hint[0])
-        ending = f"{re.escape(hint.partition(rare)[2])}(?<={re.escape(hint)})"
-        endings.setdefault(rare, []).append(ending)
-    branches = (f"{rare}(?:{'|'.join(ends)})" for rare, ends in endings.items())
-    return re.compile("|".join(branches).encode())
+_holds_hint = finder("|".join(map(re.escape, _HINTS)))
 
 
 def may_hold_secret(data: bytes) -> bool:
     """False if `mask` would surely change nothing in the value that this UTF-8 JSON spells."""
-    return _scanner().search(data.lower()) is not None
+    return _holds_hint(data.lower())
 
 
 def mask(value: T) -> T:
@@ -183,17 +172,17 @@ def _walk(value: object, *, secret: bool = False, keep: frozenset[str] = frozens
         name = _mask_text(key) if isinstance(key, str) else key
         while name in masked:  # Keys that differed only in their secrets.
             name = f"{len(masked)} {name}"
-        named = isinstance(name, str) and _has_hint(name) and bool(_SECRET_KEY.search(name))
+        named = isinstance(name, str) and _may_hold(name) and bool(_SECRET_KEY.search(name))
         masked[name] = item if key in keep else _walk(item, secret=named)
     return masked
 
 
-def _has_hint(text: str) -> bool:
+def _may_hold(text: str) -> bool:
     return may_hold_secret(text.encode(errors="replace"))
 
 
 def _mask_text(text: str) -> str:
-    if not _has_hint(text):
+    if not _may_hold(text):
         return text
     # Masking one secret can lay bare the next, so go on until nothing changes. Only contrived
     # text needs many rounds; it is masked whole, which keeps the time linear.

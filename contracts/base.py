@@ -2,12 +2,12 @@
 
 import hashlib
 import json
-import re
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import orjson
 from pydantic import BaseModel, ConfigDict, ValidationError
-from pydantic_core import ErrorDetails, from_json
+from pydantic_core import ErrorDetails, SchemaValidator, core_schema, from_json
 
 from .errors import Refused
 from .text import clip
@@ -19,7 +19,7 @@ M = TypeVar("M", bound=BaseModel)
 class Model(BaseModel):
     """Something that lorebus writes. Keys added by a later release are ignored."""
 
-    model_config = ConfigDict(defer_build=True, allow_inf_nan=False)
+    model_config = ConfigDict(defer_build=True, allow_inf_nan=False, protected_namespaces=())
 
     def dump(self) -> Json:
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)
@@ -40,12 +40,17 @@ class Strict(Model):
     model_config = ConfigDict(extra="forbid")
 
 
+def finder(pattern: str) -> Callable[[bytes], bool]:
+    """A test for an ASCII pattern, by pydantic's regex engine: several times quicker than `re`."""
+    matches = SchemaValidator(core_schema.str_schema(pattern=pattern)).isinstance_python
+    return lambda data: matches(data.decode("latin-1"))
+
+
 _ENCODER = json.JSONEncoder(
     sort_keys=True, separators=(",", ":"), ensure_ascii=False, allow_nan=False
 )
 _PLAIN = orjson.OPT_SORT_KEYS | orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_DATETIME
-_DIGITS_ALIKE = bytes.maketrans(b"123456789+-]}", b"00000000000,,")
-_EXPONENT = re.compile(rb"0e0+,")
+_may_differ = finder(r"null|0\.0000|[0-9]e[-+]?[0-9]+([,}\]]|$)")
 
 
 def canonical(value: object) -> bytes:
@@ -55,9 +60,7 @@ def canonical(value: object) -> bytes:
     and NaN as null. What may hold one of those, or what orjson cannot write, goes the slow way.
     """
     try:
-        text = orjson.dumps(value, option=_PLAIN)
-        shapes = text.translate(_DIGITS_ALIKE) + b","
-        if not (b"null" in text or b"0.0000" in text or _EXPONENT.search(shapes)):
+        if not _may_differ(text := orjson.dumps(value, option=_PLAIN)):
             return text
     except TypeError:
         pass

@@ -8,13 +8,12 @@ from typing import Any, cast
 
 from pydantic_core import from_json
 
-from .base import Json, parse
+from .base import Json, finder, parse
 from .errors import Refused
 from .messages import Limits
 from .text import clip
 
-_SHAPES = bytes.maketrans(b"123456789E", b"000000000e")
-_HUGE = re.compile(rb"0e\+?000")
+_suspect = finder(r"\\u0000|[0-9][eE]\+?[0-9]{3}")
 _HALF_PAIR = re.compile("[\ud800-\udfff]")
 
 
@@ -47,8 +46,7 @@ def decode(line: bytes, limits: Limits) -> Json:
     if not isinstance(record, dict):
         raise Refused(f"a record is a JSON object, not {clip(repr(record), 40)}", "not_object")
     # Walking every record would cost more than parsing it, and these tests miss nothing.
-    maybe_deep = line.count(b"{") + line.count(b"[") > limits.depth
-    if maybe_deep or b"\\u0000" in line or _HUGE.search(line.translate(_SHAPES)):
+    if line.count(b"{") + line.count(b"[") > limits.depth or _suspect(line):
         _inspect(cast(Json, record), (), limits)
     return cast(Json, record)
 
