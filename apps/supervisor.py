@@ -18,6 +18,7 @@ from ..bus.settling import settle
 from ..contracts.access import KB, LEDGER, PARTS
 from ..contracts.errors import LoreError, Refused, innermost
 from .parts import run_parts
+from .tuning import tune
 
 POLL_S = 0.03
 
@@ -75,6 +76,7 @@ def main() -> None:
     users = Lock(users_lock(home))
     try:
         logs.start(home.settings.log_format)
+        tune(sys.argv[2:])
         anyio.run(_on_demand, home, sys.argv[2:], users)
     except Exception as raised:
         if not isinstance(error := innermost(raised), LoreError):

@@ -10,6 +10,9 @@ from ..contracts.errors import Refused
 from ..contracts.requests import NOT_DONE, Standing
 from .outbox import masked
 
+REPLY_S = 45
+"""After this a command is sent again, since its gateway may have died and left a spare."""
+
 
 async def propose(bus: Bus, entries: Sequence[bytes]) -> list[Standing]:
     """Send envelopes through the gates, and wait for their verdicts."""
@@ -48,7 +51,8 @@ async def order(bus: Bus, kind: str, record: Json) -> int | None:
 async def tell(bus: Bus, text: str) -> str:
     """Say something on the approval subject, and return the reply."""
     subject, body = bus.subjects.approval(bus.login.name), text.encode(errors="replace")
-    reply = (await bus.insist(lambda: bus.traced_request(subject, body, 3 * bus.patience))).decode()
+    wait_s = min(3 * bus.patience, REPLY_S)
+    reply = (await bus.insist(lambda: bus.traced_request(subject, body, wait_s))).decode()
     if reply.startswith(NOT_DONE):
         raise Refused(reply.removeprefix(NOT_DONE))
     return reply

@@ -72,9 +72,11 @@ async def _serve(
     """With `own`, this process is the home's supervisor. Otherwise it joins whichever is."""
     from ..parts import check_server, run_parts
     from ..supervisor import supervising, until_signalled
+    from ..tuning import tune
 
     home = session.home
     logs.start(home.settings.log_format)
+    tune(parts)
     async with anyio.create_task_group() as tasks, AsyncExitStack() as held:
         tasks.start_soon(until_signalled, tasks.cancel_scope)
         if own and not session.outside:
