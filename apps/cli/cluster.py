@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...contracts.errors import MissingExtra, Refused
+from ...contracts.errors import MissingExtra, Refused, Unreachable
 from .session import Session, command, group
 
 if TYPE_CHECKING:
@@ -104,5 +104,10 @@ async def reissue(
 
 
 async def announce(session: Session) -> None:
-    home = session.home
-    await cluster_folder(home.path).announce(session.outside, home.tls, home.settings.patience_s)
+    home, folder = session.home, cluster_folder(session.home.path)
+    try:
+        await folder.announce(session.outside, home.tls, home.settings.patience_s)
+    except Unreachable:
+        raise Unreachable(
+            "no node took the change, so an old file may still work; repeat this once one is up"
+        ) from None

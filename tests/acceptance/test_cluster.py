@@ -148,7 +148,8 @@ def test_without_a_node_it_goes_on_and_the_node_learns_of_a_removal(cluster, tmp
     as_copied = secrets.read_text()
     cluster.kill(leader)
     assert cluster.learn(outcomes(3, scope="loss", approach="retry"))["learned"]
-    cluster.text("users", "remove", "mallory")
+    for _ in range(2):  # as after a first try that reached no node
+        cluster.text("users", "remove", "mallory")
     secrets.write_text(as_copied)
     cluster.start([leader])
     url = cluster.url.split(",")[NODES.index(leader)]
