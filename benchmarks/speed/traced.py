@@ -1,6 +1,7 @@
 """Throughput with 1% of traces exported, beside the same with no `OTEL_*` variable set."""
 
 import asyncio
+import gc
 import os
 import subprocess
 import sys
@@ -63,14 +64,16 @@ def _publish(home: str, count: str, settle: str) -> None:
     first, *outcomes = workload.ready(int(count) + 1)
     if "OTEL_TRACES_SAMPLER" in os.environ:
         tracer = TracerProvider().get_tracer("swarm")
-        outcomes = _each_under([tracer.start_span("attempt") for _ in outcomes], outcomes)
+        traces = [trace.set_span_in_context(tracer.start_span("attempt")) for _ in outcomes]
+        outcomes = _each_under(traces, outcomes)
+        gc.freeze()
     asyncio.run(feed(Path(home), [first]))  # it loads the exporter
     print(asyncio.run(feed(Path(home), outcomes, settle=settle == "True")))
 
 
-def _each_under(spans: list[trace.Span], outcomes: list[dict]) -> Iterator[dict]:
-    for span, outcome in zip(spans, outcomes, strict=True):
-        token = context.attach(trace.set_span_in_context(span))
+def _each_under(traces: list[context.Context], outcomes: list[dict]) -> Iterator[dict]:
+    for its_trace, outcome in zip(traces, outcomes, strict=True):
+        token = context.attach(its_trace)
         yield outcome
         context.detach(token)
 
