@@ -32,8 +32,8 @@ def listening(home: Home) -> Generator[tuple[socket.socket, str]]:
         with _bind(home) as listener:
             # asyncio sets this only on sockets of its own. Without it, each answer waits 40 ms.
             listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            host, port = listener.getsockname()[:2]
-            host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+            bound, port = listener.getsockname()[:2]
+            host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(bound) or str(bound)
             url = public or (f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}")
             write_private(_memo(home, "port"), str(port))
             write_private(_memo(home, "url"), url)

@@ -61,7 +61,7 @@ class NothingKept(Refused):
 async def outcomes(bus: Bus, body: bytes) -> Json:
     outbox, limits = Outbox[int](bus), Limits()
     rejected: list[Rejection] = []
-    try:
+    async with outbox:
         for row in await to_thread.run_sync(bodies.records, body, abandon_on_cancel=True):
             try:
                 if row.problem:
@@ -71,9 +71,6 @@ async def outcomes(bus: Bus, body: bytes) -> Json:
                 rejected.append(Rejection(line=row.line, code=refusal.code, reason=str(refusal)))
             else:
                 await outbox.put(row.data, row.line)
-        await outbox.flush()
-    finally:
-        await outbox.close()
     done = outbox.delivered
     rejected += [each.model_copy(update={"line": line}) for line, each in done.rejected]
     rejected.sort(key=lambda each: each.line)
