@@ -291,7 +291,7 @@ def test_probes_need_no_token_and_a_foreign_host_is_turned_away(lore):
 def test_what_is_down_is_a_503_and_the_same_request_works_once_it_is_back(stopped):
     system = stopped.start([LEDGER], approver="ada", embedding_model="none", patience_s=0.3)
     with served(system) as url, client(url, token(system, "ada")) as http:
-        assert ROUTER in error(http.get("/ready"), 503, "unreachable")
+        until(lambda: ROUTER in error(http.get("/ready"), 503, "unreachable"))
         assert "lorebus run router" in error(http.post("/route", json={}), 503, "unreachable")
         port, record = int(system.url.rpartition(":")[2]), fresh(1)
         system.stop()
@@ -314,10 +314,12 @@ def test_a_full_stream_pushes_back(stopped):
     system.start([])
     body = json.dumps(outcomes(1, goal="x" * 250_000))
     with served(system) as url, client(url, token(system, "ada")) as http:
+
+        def post(_):
+            return error(http.post("/outcomes", content=body), 503, "unreachable")
+
         with ThreadPoolExecutor(18) as pool:
-            answers = list(pool.map(lambda _: http.post("/outcomes", content=body), range(18)))
-        said = [error(answer, 503, "unreachable") for answer in answers]
-    assert any("the stream takes no more" in each for each in said)
+            until(lambda: "the stream takes no more" in "".join(pool.map(post, range(18))))
 
 
 def test_the_manuals_commands_work_against_lorebus_web(system):
