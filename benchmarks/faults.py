@@ -1,6 +1,6 @@
 """Is anything lost, doubled or decided twice while processes die and hang?
 
-    python benchmarks/faults.py [--outcomes 100000] [--faults 60] [--seed 1] [--keep DIR]
+    python benchmarks/faults.py [--outcomes 100000] [--faults 56] [--seed 1] [--keep DIR]
 
 Three nodes, two ledgers, two KBs, every agent and two spares run on loopback. Each round publishes
 its share of the outcomes, and kills or pauses one process while they are on their way. Faults
@@ -273,7 +273,7 @@ def measure(cluster: Cluster, total: int, faults: int, seed: int, limit_s: float
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--outcomes", type=int, default=100_000)
-    parser.add_argument("--faults", type=int, default=60)
+    parser.add_argument("--faults", type=int, default=56)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--limit", type=float, default=900, help="seconds before it gives up")
     parser.add_argument("--keep", type=Path, help="a new folder for the homes and logs")

@@ -9,7 +9,7 @@ FROM python:3.11-slim-bookworm
 COPY --from=build /opt/lorebus /opt/lorebus
 RUN useradd --uid 1000 --home-dir /lore --create-home lorebus
 # Mount a home at /lore. The embedding model is downloaded into its cache/.
-ENV PATH=/opt/lorebus/bin:$PATH LOREBUS_HOME=/lore XDG_CACHE_HOME=/lore/cache
+ENV PATH=/opt/lorebus/bin:$PATH LOREBUS_HOME=/lore FASTEMBED_CACHE_PATH=/lore/cache
 USER 1000
 WORKDIR /lore
 ENTRYPOINT ["lorebus"]
