@@ -216,6 +216,7 @@ class Follower(Generic[C]):
             return due
 
         self._unheard, self._prompt = not jobs, False
+        self._pace.speaking()
         try:
             for job in await self._writer.call(hear):
                 self._jobs[job.key] = time.monotonic()
@@ -252,7 +253,8 @@ class Follower(Generic[C]):
 
         await self._writer.call(finish)
         del self._jobs[job.key]
-        self._unheard = self._prompt = True
+        self._unheard = True
+        self._pace.finished_job()
         self._wake()
 
     async def _on_head(self, _: Msg) -> None:

@@ -10,6 +10,8 @@ COALESCE_S, BEHIND_S = 1.0, 10.0
 """The least time between two speeches: at the ledger's head, and short of it."""
 RESTRAINT = 40
 """While events keep coming, a core waits this many times as long as it last took to speak."""
+SLIGHT_S = 0.25
+"""After a job, a core that took less than this to speak does so at once."""
 IDLE_S = 2.0
 PATIENT_S = 60.0
 """How long a ledger that never rests can put off a core's words, or a patient core's jobs."""
@@ -18,11 +20,18 @@ PATIENT_S = 60.0
 class Pace:
     def __init__(self) -> None:
         self.effort_s = self._spoke = 0.0
+        self._has_result = False
         self._stirred = self._rested = monotonic()
 
     def stir(self) -> None:
         """Events have come."""
         self._stirred = monotonic()
+
+    def finished_job(self) -> None:
+        self._has_result = True
+
+    def speaking(self) -> None:
+        self._has_result = False
 
     def spoke(self) -> None:
         self._spoke = monotonic()
@@ -32,6 +41,8 @@ class Pace:
         self._rested = monotonic()
 
     def may_speak(self, caught_up: bool) -> bool:
+        if self._has_result and self.effort_s < SLIGHT_S:
+            return True
         now, least = monotonic(), COALESCE_S if caught_up else BEHIND_S
         if now - self._stirred < COALESCE_S:
             least = max(least, min(RESTRAINT * self.effort_s, PATIENT_S))
