@@ -159,8 +159,8 @@ class Follower(Generic[C]):
             return
         await self._writer.call(partial(fold.apply, page, after, self._writer))
         if page.events:
+            self._pace.stir(len(page.events), first=not self._unheard)
             self._unheard = True
-            self._pace.stir()
         del page
         read = fold.cursor.seq
         caught_up, finishing = read >= self._head, self._done.awaited(read)

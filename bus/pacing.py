@@ -6,8 +6,10 @@ ledger, and the more that speaking costs, the less often it is worth it.
 
 from time import monotonic
 
-COALESCE_S, BEHIND_S = 1.0, 10.0
-"""The least time between two speeches: at the ledger's head, and short of it."""
+COALESCE_S = 1.0
+"""The least time between two speeches."""
+BURST = 200
+"""After a page of so many events, more are likely to follow."""
 RESTRAINT = 40
 """While events keep coming, a core waits this many times as long as it last took to speak."""
 SLIGHT_S = 0.25
@@ -23,9 +25,11 @@ class Pace:
         self._has_result = False
         self._stirred = self._rested = monotonic()
 
-    def stir(self) -> None:
-        """Events have come."""
+    def stir(self, events: int, *, first: bool) -> None:
+        """Events have come: the `first` since it had nothing to say, or more."""
         self._stirred = monotonic()
+        if first and events >= BURST:
+            self._spoke = self._stirred
 
     def finished_job(self) -> None:
         self._has_result = True
@@ -43,7 +47,7 @@ class Pace:
     def may_speak(self, caught_up: bool) -> bool:
         if self._has_result and self.effort_s < SLIGHT_S:
             return True
-        now, least = monotonic(), COALESCE_S if caught_up else BEHIND_S
+        now, least = monotonic(), COALESCE_S if caught_up else PATIENT_S
         if now - self._stirred < COALESCE_S:
             least = max(least, min(RESTRAINT * self.effort_s, PATIENT_S))
         return now - self._spoke >= least

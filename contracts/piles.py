@@ -15,7 +15,7 @@ SHARED_ROW = 100
 @dataclass
 class _Shape:
     runs: int = 0
-    trimmed: bool = False
+    sifted: bool = False
 
 
 class Piles(Generic[T]):
@@ -33,7 +33,8 @@ class Piles(Generic[T]):
         self._shapes = tables.table(f"{name}_shapes", _Shape)
         self._sift, self._most_runs = sift, loose // RUN
 
-    def add(self, key: str, item: T) -> None:
+    def add(self, key: str, item: T) -> list[T] | None:
+        """Returns what is kept, if this made it sift."""
         top = self._runs.edit(f"{key} ", list)
         top.append(item)
         if len(top) == RUN:
@@ -43,9 +44,10 @@ class Piles(Generic[T]):
                 self._runs.put(f"{key} {shape.runs}", top)
                 self._runs.delete(f"{key} ")
             else:
-                items = self._all(key)
-                kept = self._sift(items)
-                self._replace(key, kept, trimmed=shape.trimmed or len(kept) < len(items))
+                kept = self._sift(self._all(key))
+                self._replace(key, kept, sifted=True)
+                return kept
+        return None
 
     def items(self, key: str) -> list[T]:
         return self._sift(self._all(key))
@@ -55,18 +57,18 @@ class Piles(Generic[T]):
         items, shape = self._all(key), self._shapes.get(key) or _Shape()
         left = [item for item in items if not gone(item)]
         if len(left) < len(items):
-            self._replace(key, [] if shape.trimmed else left, trimmed=False)
-            return shape.trimmed
+            self._replace(key, [] if shape.sifted else left, sifted=False)
+            return shape.sifted
         return False
 
     def _all(self, key: str) -> list[T]:
         return [item for _, run in self._runs.scan(f"{key} ") for item in run]
 
-    def _replace(self, key: str, items: list[T], *, trimmed: bool) -> None:
+    def _replace(self, key: str, items: list[T], *, sifted: bool) -> None:
         for run in ("", *range(1, self._most_runs + 1)):
             self._runs.delete(f"{key} {run}")
         self._runs.put(f"{key} 0", items)
-        self._shapes.put(key, _Shape(0, trimmed))
+        self._shapes.put(key, _Shape(0, sifted))
 
 
 class Maps(Generic[T]):

@@ -41,6 +41,8 @@ class Sightings:
     def __init__(self, tables: Tables) -> None:
         self._piles: Piles[_Kept] = Piles(tables, "sightings", _Kept, _sift, SAMPLED_TRIALS)
         self._traits = tables.table("traits", Traits)
+        self._edges = tables.table("sighting_edges", str)
+        """For a full sample, a trial beyond which none can be in it."""
 
     def note(self, traits: Traits) -> str:
         """The key of some traits. A few features are their own key, and need no row."""
@@ -63,13 +65,19 @@ class Sightings:
         return traits.features
 
     def add(self, key: str, structure: str, f: Fact) -> None:
-        trial, traits = _hashed(f.intent) + structure[-16:], f.traits or ""
-        kept = trial, f.id, f.seq, f.intent, f.result, f.gain, traits, f.sender, f.order
-        self._piles.add(key, kept)
+        trial = _hashed(f.intent) + structure[-16:]
+        if trial > (self._edges.get(key) or trial):
+            return
+        item = trial, f.id, f.seq, f.intent, f.result, f.gain, f.traits or "", f.sender, f.order
+        if (kept := self._piles.add(key, item)) and len({t[0] for t in kept}) > SAMPLED_TRIALS:
+            self._edges.put(key, kept[-1][0])
 
     def remove(self, key: str, seqs: Container[int]) -> bool:
         """True if all that stand must be added again."""
-        return self._piles.remove(key, lambda kept: kept[2] in seqs)
+        emptied = self._piles.remove(key, lambda kept: kept[2] in seqs)
+        if emptied:
+            self._edges.delete(key)
+        return emptied
 
     def sample(self, key: str) -> tuple[list[list[Sighting]], bool]:
         """A fixed sample of a structure's trials, or a scope's, and whether it is all of them."""

@@ -37,6 +37,7 @@ _HAN = "\u3400-\u9fff\U00020000-\U000323af"
 _UNSPACED = f"{_HAN}\u0e00-\u0eff\u1000-\u109f\u1780-\u17d3\u3041-\u30fa\u30fc\uac00-\ud7a3"
 # Indic vowel signs are part of a word, although `\w` leaves them out.
 _WORD = re.compile(f"([{_UNSPACED}]+)|((?:[^\\W_{_UNSPACED}]|[\u0900-\u0963\u0970-\u0dff])+)")
+_ASCII_WORD = re.compile("[a-z0-9]+")
 _IDEOGRAPH = re.compile(f"[{_HAN}]")
 _ACCENTS = re.compile("(?<=[a-z])[\u0300-\u036f]+|[\u0591-\u05c7\u064b-\u065f]")
 
@@ -51,6 +52,8 @@ def _stem(word: str) -> str:
 
 def terms(text: str) -> list[str]:
     """The searchable terms of a text, in order."""
+    if text.isascii():
+        return list(map(_stem, _ASCII_WORD.findall(text.lower())))
     plain = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
     found: list[str] = []
     for run, word in _WORD.findall(unicodedata.normalize("NFC", plain)):
@@ -71,7 +74,7 @@ _STOP_WORDS = frozenset(
 
 def _indexed(text: str) -> str:
     # One ideograph can be a whole word, so each is a term as well as its pairs.
-    return " ".join(terms(text) + _IDEOGRAPH.findall(text))
+    return " ".join(terms(text) + ([] if text.isascii() else _IDEOGRAPH.findall(text)))
 
 
 def _any_of(phrases: Sequence[str]) -> str:
