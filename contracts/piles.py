@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, Generic, TypeVar
 
 from .tables import Tables
@@ -44,7 +45,9 @@ class Piles(Generic[T]):
                 self._runs.put(f"{key} {shape.runs}", top)
                 self._runs.delete(f"{key} ")
             else:
-                kept = self._sift(self._all(key))
+                # Not by a scan, which would first write every pile's latest run.
+                runs = (self._runs.get(f"{key} {n}") or () for n in range(shape.runs + 1))
+                kept = self._sift([*chain(*runs), *top])
                 self._replace(key, kept, sifted=True)
                 return kept
         return None
