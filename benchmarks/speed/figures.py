@@ -36,7 +36,7 @@ HEADINGS = ["Measure", "lorebus", "Beside", "Its figure", "Ratio", "Target", "Re
 
 
 def _rounded(value: float) -> str:
-    return f"{float(f'{value:.3g}'):,g}"
+    return f"{float(f'{value:.3g}'):,.12g}"
 
 
 def in_turns(*sides: Callable[[], float], rounds: int = 3) -> list[float]:

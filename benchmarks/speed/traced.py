@@ -15,7 +15,7 @@ from pathlib import Path
 from opentelemetry import context, trace
 from opentelemetry.sdk.trace import TracerProvider
 
-from lorebus.contracts.access import LEDGER, PARTS
+from lorebus.contracts.access import LEDGER
 
 from . import workload
 from .figures import Figure, in_turns
@@ -25,22 +25,20 @@ SAMPLING = {"OTEL_TRACES_SAMPLER": "parentbased_traceidratio", "OTEL_TRACES_SAMP
 
 
 def measure(scale: float) -> list[Figure]:
-    def rate(count: int, settle: bool, env: dict[str, str]) -> float:
-        with System(PARTS if settle else [LEDGER], env=env) as system:
-            argv = [sys.executable, "-m", __name__, system.home, str(count), str(settle)]
+    count = int(30_000 * scale)
+
+    def rate(env: dict[str, str]) -> float:
+        with System([LEDGER], env=env) as system:
+            argv = [sys.executable, "-m", __name__, system.home, str(count)]
             return count / float(subprocess.check_output(argv, env=clean_environment() | env))
 
-    figures = []
-    for end, count in (("receipt", 30_000), ("settled knowledge", 5000)):
-        side = partial(rate, int(count * scale), end != "receipt")
-        with _collector() as (url, received):
-            sampling = SAMPLING | {"OTEL_EXPORTER_OTLP_ENDPOINT": url}
-            traced, untraced = in_turns(partial(side, sampling), partial(side, {}))
-        if not any(b"lorebus-ledger" in spans for spans in received):
-            raise RuntimeError("the ledger exported no span; try a larger --scale")
-        name = f"Tracing at 1%, to {end}"
-        figures.append(Figure(name, traced, "no tracing", untraced, "/s", at_least=0.9))
-    return figures
+    with _collector() as (url, received):
+        sampling = SAMPLING | {"OTEL_EXPORTER_OTLP_ENDPOINT": url}
+        traced, untraced = in_turns(partial(rate, sampling), partial(rate, {}), rounds=5)
+    if not any(b"lorebus-ledger" in spans for spans in received):
+        raise RuntimeError("the ledger exported no span; try a larger --scale")
+    name = "`Client` to receipt, tracing 1%"
+    return [Figure(name, traced, "no tracing", untraced, "/s", at_least=0.9)]
 
 
 @contextmanager
@@ -59,7 +57,7 @@ def _collector() -> Generator[tuple[str, list[bytes]]]:
         server.shutdown()
 
 
-def _publish(home: str, count: str, settle: str) -> None:
+def _publish(home: str, count: str) -> None:
     """When tracing, each outcome has a trace of its own. Its span is begun off the clock."""
     first, *outcomes = workload.ready(int(count) + 1)
     if "OTEL_TRACES_SAMPLER" in os.environ:
@@ -68,7 +66,7 @@ def _publish(home: str, count: str, settle: str) -> None:
         outcomes = _each_under(traces, outcomes)
         gc.freeze()
     asyncio.run(feed(Path(home), [first]))  # it loads the exporter
-    print(asyncio.run(feed(Path(home), outcomes, settle=settle == "True")))
+    print(asyncio.run(feed(Path(home), outcomes)))
 
 
 def _each_under(traces: list[context.Context], outcomes: list[dict]) -> Iterator[dict]:

@@ -21,7 +21,7 @@ def rate(script: str, count: int) -> float:
     with tempfile.TemporaryDirectory(prefix="lorebus-peer-") as folder:
         outcomes = workload.write(Path(folder, "outcomes.jsonl"), count)
         with _running(_python(script, outcomes), folder) as peer:
-            return count / float(peer.stdout.read())
+            return count / float(peer.stdout.read().splitlines()[-1])
 
 
 @contextmanager

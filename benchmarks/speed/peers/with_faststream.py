@@ -22,7 +22,7 @@ async def undecoded(message: NatsMessage) -> bytes | list[bytes]:
     "outcomes",
     stream=JStream("PEER"),
     durable="log",
-    pull_sub=PullSub(batch_size=500, batch=batched),
+    pull_sub=PullSub(500, batch=batched, timeout=0.05),  # or the last batch waits 5 s to fill
     decoder=undecoded,
 )
 async def store(body) -> None:

@@ -1,4 +1,4 @@
-"""A bare nats-py loop: whatever has arrived is one commit."""
+"""A bare nats-py loop: one commit for each packed message."""
 
 import asyncio
 import sys
@@ -15,10 +15,9 @@ async def main(url: str, expected: str) -> None:
     print("ready", flush=True)
     while True:
         with suppress(TimeoutError):
-            messages = await subscription.fetch(1)
-            log.commit([line for message in messages for line in message.data.split(b"\n")])
-            for message in messages:
-                await message.ack()
+            (message,) = await subscription.fetch()
+            log.commit(message.data.split(b"\n"))
+            await message.ack()
 
 
 asyncio.run(main(*sys.argv[1:]))
