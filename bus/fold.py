@@ -64,7 +64,8 @@ class Fold(Generic[C]):
         self._outbox = self._state.table("outbox", tuple[str, str, tracing.Trace])
         self.lineage = Lineage(self._state, login)
         self.core = make(self._state)
-        self.cursor = self._saved = self._cursors.get("") or Cursor()
+        self.cursor: Cursor = self._cursors.get("") or Cursor()
+        self._saved: Cursor = self.cursor
         self._saved_at, self._unsaved, self._failing = time.monotonic(), 0, 0
 
     def close(self, *, save: bool = True) -> None:

@@ -54,10 +54,10 @@ def fit_estimator(
         said, blind = np.zeros(len(own)), np.zeros(len(own))
         for fold, (taught, tested) in enumerate(parts):
             estimator = _with_earlier(recipe(taught), taught)
-            totals, rows = tested.totals(estimator), folds[whole.task] == fold
+            totals, held = tested.totals(estimator), folds[whole.task] == fold
             surprises = tested.surprises(estimator, totals)
-            said[rows] = figures(estimator, totals + estimator.earlier * surprises)
-            blind[rows] = figures(estimator, totals)
+            said[held] = figures(estimator, totals + estimator.earlier * surprises)
+            blind[held] = figures(estimator, totals)
         loss = mean((said - whole.actual) ** 2) + mean((blind - whole.actual) ** 2)
         # The simplest recipes come first, and yield only to one that is better by a margin.
         if best is None or loss < best[0] * 0.98:

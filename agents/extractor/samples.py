@@ -33,9 +33,9 @@ def sample(outcome: Json, names: dict[str, str]) -> Sample:
         names,
         not get("approach"),
         (get("goal") or "")[:600],
-        (get("steps") or [])[:30],
+        (get("steps") or list[str]())[:30],
         (error.get("message") or "").strip().partition("\n")[0][:400],
-        (get("tags") or [])[:20],
+        (get("tags") or list[str]())[:20],
         get("tactics") or [],
         get("modules") or [],
     )
