@@ -60,7 +60,7 @@ def logins(home: Home) -> Iterator[Finding]:
 def extras(home: Home) -> Iterator[Finding]:
     chosen = home.settings
     embeds = fold(chosen.embedding_model or "none") != "none"
-    needs = [
+    needs: list[tuple[str, object, str, object]] = [
         ("llm", chosen.model, "the setting model", find_spec("litellm")),
         ("semantic", embeds, "the setting embedding_model", find_spec("fastembed")),
         ("cluster", chosen.creds, "the setting creds", find_spec("nkeys")),
