@@ -153,7 +153,7 @@ def test_without_a_node_it_goes_on_and_the_node_learns_of_a_removal(cluster, tmp
     secrets.write_text(as_copied)
     cluster.start([leader])
     url = cluster.url.split(",")[NODES.index(leader)]
-    machine = laptop(tmp_path, nats=url, creds=old["creds"], tls_ca=old["tls_ca"])
+    machine = laptop(tmp_path, nats=url, creds=old["creds"], tls_ca=old["tls_ca"], patience_s=2)
     until(lambda: "is revoked" in machine.run("kb", "list").err)
     assert cluster.json("ledger", "verify", "--nats", url)["ok"]
 
@@ -162,11 +162,14 @@ def test_a_new_replica_starts_from_a_backup_once_the_stream_is_purged(cluster, t
     cluster.learn(outcomes(1, scope="secret", id="to-erase"))
     cluster.text("erase", "--id", "to-erase")
     until(lambda: asyncio.run(cluster.stream())["state"]["first_seq"] > 1)
+    # Nothing may come after the backup, for an erasure's purges could take it.
+    cluster.learn([])
+    until(lambda: not any(each["unread"] for each in cluster.json("ledger", "replicas")))
     old, new = cluster.files.home("ledger"), cluster.files.home("ledger-spare")
     cluster.text("backup", tmp_path / "backup", "--home", old)
     cluster.text("restore", tmp_path / "backup", "--home", new)
-    cluster.learn(outcomes(1, scope="later"))
     cluster.start(["ledger-spare"])
+    cluster.learn(outcomes(1, scope="later"))
 
     def agree():
         replicas = cluster.json("ledger", "replicas")
