@@ -47,7 +47,7 @@ class Consumer:
         self.fault: str | None = None
         self.confirmed = False
         """Whether the chain was found to be that of the other replicas."""
-        self._outages = 0
+        self._outages = self._erased_at = 0
         self._dirty_file = self._dirty_stream = self._held_back = False
 
     async def run(self) -> None:
@@ -94,6 +94,7 @@ class Consumer:
         await self._check_whole(place)
         owed = await self._writer.call(partial(self._chain.owes_scrub, place, info.first))
         self._dirty_file = self._dirty_stream = owed or self._dirty_stream
+        self._erased_at = place.message if owed else 0
         await self._compare(place, drained=False)
         self.place, self.epoch = place, place.epoch
         self.progress.notify()
@@ -137,6 +138,7 @@ class Consumer:
             erased = await self._writer.call(partial(self.admission.admit, place.epoch, batch))
         self._dirty_file |= erased
         self._dirty_stream |= erased
+        self._erased_at = batch[-1].seq if erased else self._erased_at
         place.message, place.ts, self.fault = batch[-1].seq, batch[-1].ts, None
         if self.head != self._chain.head:
             self.head, self._hash = self._chain.tip()
@@ -156,10 +158,12 @@ class Consumer:
         floor = self.replicas.floor(self._report(place))
         self._held_back, self.fault = floor < place.message, None if drained else self.fault
         crowded = info.size > self._home.settings.stream_bytes / 2
-        if scrubbed and self.confirmed and (self._dirty_stream or crowded):
+        # A purge that leaves messages may leave their neighbours' bytes in a shared block, so an
+        # erasure is owed one that leaves none. More than those two would outrun every backup.
+        owed = self._dirty_stream and (self._erased_at >= info.first or floor >= info.last)
+        if scrubbed and self.confirmed and (owed or crowded or self._dirty_file):
             if floor >= info.first:
                 await self.stream.purge(floor)
-            # A purge that leaves messages may leave their neighbours' bytes in a shared block.
             self._dirty_stream &= (await self.stream.info()).messages > 0
             self._dirty_file = False
 
