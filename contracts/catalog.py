@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
 
 from .access import PARTS
 from .base import Json
@@ -106,13 +107,13 @@ class Catalog(Lifecycle):
 
     def _pitfalls(self, verdict: Verdict) -> Json:
         """The active failure modes among the causes that were seen with a pattern."""
-        modes = [
+        modes = (
             f"{proposal.payload['name']} ({mode.kb_id})"
             for cause in verdict.causes
             for mode in self.claiming(f"{cause}=failure_mode ")
             if mode.state == "active" and (proposal := self.proposal(mode.text))
-        ]
-        return {"known_pitfalls": modes[:PITFALLS]} if modes else {}
+        )
+        return {"known_pitfalls": first} if (first := [*islice(modes, PITFALLS)]) else {}
 
     def _reasons(self, version: Version, verdict: Verdict | None) -> list[str]:
         """Why a version has its status, where that needs saying."""

@@ -97,8 +97,8 @@ def _fitting(finder: Finder, text: str, scope: str | None, labels: Labels) -> li
     for hit in finder.search(text, [*labels, kinds], CANDIDATES, MEANS):
         entry = finder.entry(hit.key)
         named = _words(entry) <= asked and kind(entry) != "failure mode"
-        covered = hit.coverage >= FITS and finder.coverage(hit.key, weights) >= FITS
-        if covered or hit.cosine or named:
+        near = hit.coverage >= FITS
+        if hit.cosine or named or (near and finder.covers(hit.key, entry, weights, FITS)):
             fitting.append(entry)
     if scope or not text.strip():
         strongest = chain(*(finder.strongest(each, scope, CANDIDATES) for each in SECTIONS))
@@ -126,26 +126,26 @@ def _subject(entry: Entry) -> tuple[bool, list[str], str]:
 
 def _distinct(entries: list[Entry], said: list[Entry] | None = None) -> list[Entry]:
     """Without those that say nearly what an earlier one says."""
-    kept = [(entry, _words(entry)) for entry in said or ()]
-    for entry in entries:
-        words = _words(entry)
-        if not any(_repeats(entry, words, *earlier) for earlier in kept):
-            kept.append((entry, words))
-    return [entry for entry, _ in kept[len(said or ()) :]]
+    kept: list[Entry] = []
+    earlier: dict[object, list[set[str]]] = {}
+    for place, entry in enumerate([*(said or ()), *entries], -len(said or ())):
+        words, error = _words(entry), kind(entry) == "failure mode"
+        alike = earlier.setdefault((kind(entry), entry.condition, error or (*entry.scopes,)), [])
+        if place < 0 or not any(_repeats(words, each, error=error) for each in alike):
+            alike.append(words)
+            kept.append(entry)
+    return kept[len(said or ()) :]
 
 
 def _words(entry: Entry) -> set[str]:
     return set(terms(entry.name)) or {entry.name}
 
 
-def _repeats(entry: Entry, words: set[str], earlier: Entry, its_words: set[str]) -> bool:
-    if (kind(entry), entry.condition) != (kind(earlier), earlier.condition):
-        return False
-    shared, shorter = len(words & its_words), min(len(words), len(its_words))
-    if kind(entry) != "failure mode":
-        return entry.scopes == earlier.scopes and shared >= REPEATS * len(words | its_words)
+def _repeats(words: set[str], earlier: set[str], *, error: bool) -> bool:
+    shorter = min(len(words), len(earlier))
     # One error is often reported under several prefixes.
-    return shared >= REPEATS * (shorter if shorter >= 3 else len(words | its_words))
+    whole = shorter if error and shorter >= 3 else len(words | earlier)
+    return len(words & earlier) >= REPEATS * whole
 
 
 def _in_turn(entries: list[Entry]) -> list[Offer]:

@@ -82,19 +82,18 @@ class Finder:
         by_words = self.words.search(text, labels=labels, limit=limit)
         return fuse(by_words, self._meaning.search(text, labels, limit, least))[:limit]
 
-    def coverage(self, key: str, weights: Mapping[str, float]) -> float:
-        """The most of a text's weight that an entry's own words and any one of its goals hold.
+    def covers(self, key: str, entry: Entry, weights: Mapping[str, float], least: float) -> bool:
+        """Whether an entry's own words and any one of its goals hold so much of a text's weight.
 
         Twenty goals together hold nearly any word. And a text that shares only some words with an
         error message is most often another error, so those count only if they are all of it.
         """
-        version = self._shelf.version(key)
-        entry = self._shelf.entry(version)
         own = set(terms(_own_words(entry)[:LONGEST_TEXT]))
         if "root_causes" in entry.annotations and not weights.keys() <= own:
             own = set(terms(" ".join(entry.tags)))
-        passages = (own.union(terms(goal)) for goal in self._goals_of(version) or [""])
-        return max(sum(weights[term] for term in words & weights.keys()) for words in passages)
+        goals = self._goals_of(self._shelf.version(key)) or [""]
+        shared = (own.union(terms(goal)) & weights.keys() for goal in goals)
+        return any(sum(weights[term] for term in words) >= least for words in shared)
 
     def _goals_of(self, version: Version) -> list[str]:
         return [goal for topic in version.topics for goal in self._goals.get(topic) or ()]
