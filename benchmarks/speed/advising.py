@@ -17,7 +17,7 @@ PAUSE_S = 0.01
 
 
 def measure(scale: float) -> list[Figure]:
-    known, asks = int(20_000 * scale), max(200, int(2000 * scale))
+    known, asks = int(20_000 * scale), max(200, int(1000 * scale))
     processes = multiprocessing.get_context("spawn")
     with System(apart=True) as system:
         asyncio.run(feed(system, workload.outcomes(known), settle=True))
