@@ -7,6 +7,7 @@ half done: the call runs to its end without it.
 import asyncio
 import logging
 import sqlite3
+import threading
 import time
 from collections import deque
 from collections.abc import AsyncGenerator, Callable, Generator
@@ -22,6 +23,9 @@ from .locks import Lock
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
+
+TURN_WAIT_S = 2.0
+_turn = threading.Lock()
 
 
 class Writer:
@@ -47,6 +51,25 @@ class Writer:
 
     async def call(self, work: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._thread, self._timed, work)
+
+    async def call_in_turn(self, work: Callable[[], T]) -> T:
+        """For long work in Python, of which a process does best to do one piece at a time.
+
+        SQLite lets the interpreter go at every step, and two busy threads would spend much of their
+        time handing it back and forth. A turn that is slow in coming is done without.
+        """
+
+        def in_turn() -> T:
+            deadline = time.monotonic() + TURN_WAIT_S
+            while not (taken := _turn.acquire(timeout=0.02)) and time.monotonic() < deadline:
+                self.give_way()
+            try:
+                return work()
+            finally:
+                if taken:
+                    _turn.release()
+
+        return await self.call(in_turn)
 
     def _timed(self, work: Callable[[], T]) -> T:
         self.busy_since = time.monotonic()

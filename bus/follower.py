@@ -28,7 +28,7 @@ from . import telemetry, tracing
 from .connection import Bus, NotYet
 from .database import Writer, is_damage
 from .fold import Fold
-from .pacing import Pace
+from .pacing import BURST, Pace
 from .serving import Handler, Progress, serve
 from .state import State
 
@@ -157,7 +157,8 @@ class Follower(Generic[C]):
             log.info("%s: rebuilding, as %s", self.bus.login.name, why)
             await self._writer.call(self._start_afresh)
             return
-        await self._writer.call(partial(fold.apply, page, after, self._writer))
+        call = self._writer.call_in_turn if len(page.events) >= BURST else self._writer.call
+        await call(partial(fold.apply, page, after, self._writer))
         if page.events:
             self._pace.stir(len(page.events), first=not self._unheard)
             self._unheard = True
@@ -218,7 +219,7 @@ class Follower(Generic[C]):
         self._unheard, self._prompt = not jobs, False
         self._pace.speaking()
         try:
-            for job in await self._writer.call(hear):
+            for job in await self._writer.call_in_turn(hear):
                 self._jobs[job.key] = time.monotonic()
                 self._tasks.start_soon(self._work, job, self._fold)
             await self._empty_outbox()
