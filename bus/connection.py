@@ -15,7 +15,7 @@ from typing import TypeVar
 import anyio
 import nats.errors
 
-from ..contracts.access import LEDGER
+from ..contracts.access import KB, LEDGER
 from ..contracts.base import Json, canonical, parse
 from ..contracts.errors import LoreError, Refused, Unreachable
 from ..contracts.events import Page, read_page
@@ -45,6 +45,8 @@ class Bus:
         self.login, self.subjects, self.patience = login, login.subjects, patience
         self.nats = Nats()
         self.outages = 0
+        self.seen = 0
+        """An event that the KB must have read before it answers on this connection."""
         self._waiting: dict[asyncio.Future[LoreError], str] = {}
         self._refusal: LoreError | None = None
         self._closed = asyncio.Event()
@@ -172,6 +174,8 @@ class Bus:
 
     async def ask_once(self, part: str, topic: str, body: Json, timeout: float = TRY_S) -> bytes:
         subject = self.subjects.ask(part, topic, self.login.name)
+        if part == KB and self.seen and topic not in PLUMBING:
+            body = body | {"min_seq": max(self.seen, body.get("min_seq", 0))}
         send = self.request if topic in PLUMBING else self.traced_request
         reply = await send(subject, canonical(body), timeout)
         if reply.startswith(b'{"error":'):
@@ -194,6 +198,13 @@ class Bus:
             page = await self.ask(part, topic, (body or {}) | {"page": page["next"]})
             items += page["items"]
         return items
+
+    async def head(self, *, drain: bool = False) -> int:
+        """The ledger's last event, at least as late as any receipt that was given before.
+
+        With `drain`, the ledger first reads all that the stream holds.
+        """
+        return (await self.ask(LEDGER, "status", {"current": True, "drain": drain}))["cursor"]
 
     async def events(self, **request: object) -> Page:
         return read_page(await self.insist(lambda: self.ask_once(LEDGER, "events", request)))

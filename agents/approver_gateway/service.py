@@ -17,7 +17,7 @@ from ...bus.connection import Bus, NotYet
 from ...bus.follower import Follower
 from ...bus.home import Home
 from ...bus.serving import listen
-from ...contracts.access import GATEWAY, KB, LEDGER
+from ...contracts.access import GATEWAY, KB
 from ...contracts.base import canonical
 from ...contracts.errors import LoreError, Refused
 from ...contracts.messages import Decision
@@ -74,7 +74,7 @@ class Desk:
     async def _converse(self, user: str, text: str) -> str:
         command = parse_command(text)
         async with self._deciding:  # one at a time, so that the second hears who was first
-            head = (await self._bus.ask(LEDGER, "status", {"current": True}))["cursor"]
+            head = await self._bus.head()
             heard = await self._read(lambda gateway: gateway.hear(user, command), head)
             return heard if isinstance(heard, str) else await self._decide(heard)
 

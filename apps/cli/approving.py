@@ -9,7 +9,7 @@ from nats.aio.msg import Msg
 
 from ...bus.settling import settle
 from ...client.governing import tell
-from ...contracts.access import GATEWAY, KB, LEDGER
+from ...contracts.access import GATEWAY, KB
 from ...contracts.errors import Refused
 from ...contracts.requests import NOT_DONE
 from ...contracts.text import printable
@@ -25,7 +25,7 @@ Reason = Annotated[str, typer.Option(help="Why, for the record.")]
 async def approvals(session: Session) -> None:
     """List the cases that wait for a human."""
     async with session.connect() as bus:
-        head = (await bus.ask(LEDGER, "status"))["cursor"]
+        head = await bus.head()
         cases = await bus.ask_all(GATEWAY, "cases", {"min_seq": head})
         for case in cases if session.json else ():
             lookups = (each | {"min_seq": head} for each in case["candidates"])

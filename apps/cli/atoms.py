@@ -9,7 +9,6 @@ from ...bus.connection import Bus
 from ...bus.settling import settle
 from ...client import hold_export, hold_pulls
 from ...client.hold import holds_at
-from ...contracts.access import LEDGER
 from ...contracts.atoms import AtomQuery, Fault, KeptAtom, KeptSource, Pulled
 from ...contracts.base import Json, validate
 from ...contracts.errors import Refused
@@ -112,5 +111,5 @@ async def export(
 
 
 async def _query(bus: Bus, **fields: object) -> Json:
-    head = (await bus.ask(LEDGER, "status"))["cursor"]
+    head = await bus.head()
     return validate(AtomQuery, fields | {"min_seq": head}).dump()

@@ -15,7 +15,7 @@ from ...bus.connection import Bus
 from ...bus.settling import settle
 from ...client.outbox import Outbox
 from ...client.reading import Row, read_records
-from ...contracts.access import EXTRACTOR, KB, LEDGER
+from ...contracts.access import EXTRACTOR, KB
 from ...contracts.base import Json, parse
 from ...contracts.entries import Entry
 from ...contracts.errors import Refused
@@ -39,7 +39,7 @@ Files = Annotated[
 async def learn(session: Session, files: Files) -> None:
     """Publish outcomes, wait until the agents have settled, and report what was learned."""
     async with session.connect() as bus:
-        before = (await bus.ask(LEDGER, "status"))["cursor"]
+        before = await bus.head()
         with _progress(session) as progress:
             intake = await _publish(session, bus, files, progress)
             head = await settle(

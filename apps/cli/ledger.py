@@ -28,7 +28,7 @@ app = group("Check and read the ledger.")
 async def verify(session: Session) -> None:
     """Check the whole hash chain. Where it is broken, name the first altered event."""
     async with session.connect(current=False) as bus:
-        await bus.ask(LEDGER, "status", {"drain": True})
+        await bus.head(drain=True)
         result = await bus.ask(LEDGER, "verify", timeout=3600)
     if not result["ok"]:
         session.fail()
@@ -50,12 +50,12 @@ async def tail(
     if follow and session.json:
         raise typer.BadParameter("--follow has no end, so it cannot print one JSON document")
     async with session.connect() as bus:
-        head = (await bus.ask(LEDGER, "status"))["cursor"]
+        head = await bus.head()
         lines = [line async for line in _events(bus, max(0, head - count), head)]
         session.show([*map(parse, lines)], "\n".join(map(_told, lines)))
         while follow:
             await anyio.sleep(0.3)
-            after, head = head, (await bus.ask(LEDGER, "status"))["cursor"]
+            after, head = head, await bus.head()
             async for line in _events(bus, after, head):
                 print(printable(_told(line)), flush=True)
 
@@ -67,7 +67,7 @@ async def export(
 ) -> None:
     """Write every event as JSON Lines. With --json and no file, as one list."""
     async with session.connect() as bus:
-        head = (await bus.ask(LEDGER, "status"))["cursor"]
+        head = await bus.head()
         listed = session.json and file is None
         with file.open("wb") if file else nullcontext(sys.stdout.buffer) as out:
             out.write(b"[\n" * listed)

@@ -7,7 +7,7 @@ import typer
 
 from ...client.completing import ask_router
 from ...client.reading import Row, read_records
-from ...contracts.access import LEDGER, RESEARCHER
+from ...contracts.access import RESEARCHER
 from ...contracts.base import Json, parse
 from ...contracts.errors import Refused, located
 from ...contracts.intake import decode
@@ -41,7 +41,7 @@ async def _answer(session: Session, topic: str, file: str, tell: Callable[[Json]
     answers: list[Json] = []
     lines: list[str] = []
     async with session.connect() as bus:
-        head = (await bus.ask(LEDGER, "status", {"drain": True}))["cursor"]
+        head = await bus.head(drain=True)
         for batch in _batches(file):
             tasks = [row.data for row in batch if not row.problem]
             replies = iter(await ask_router(bus, topic, tasks, head))
@@ -103,7 +103,7 @@ async def calibration(
 ) -> None:
     """Show how well predictions held up, by estimator, model and agent, and warn of drift."""
     async with session.connect() as bus:
-        head = (await bus.ask(LEDGER, "status", {"drain": True}))["cursor"]
+        head = await bus.head(drain=True)
         request = {"metric": metric, "min_seq": head}
         report = await bus.ask(RESEARCHER, "calibration", request, timeout=60)
     session.show(report, "\n".join(_report(report)))

@@ -62,7 +62,8 @@ async def run(
 
 def _part(name: str) -> str:
     if (part := name.lower().replace("_", "-")) not in PARTS:
-        raise typer.BadParameter(f"{name!r} is no role; use one of {', '.join(PARTS)}")
+        cure = "run: lorebus web" if part == WEB else f"use one of {', '.join(PARTS)}"
+        raise typer.BadParameter(f"{name!r} is no role; {cure}")
     return part
 
 

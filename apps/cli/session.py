@@ -8,7 +8,7 @@ import json
 import os
 import sys
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any
@@ -68,6 +68,8 @@ class Session:
 
     @asynccontextmanager
     async def connect(self, *, current: bool = True) -> AsyncGenerator["Bus"]:
+        import anyio
+
         from ...bus.connection import Bus
         from ...bus.settling import settle
         from ...client.connecting import reach
@@ -77,6 +79,11 @@ class Session:
             async with Bus.connect(login, self.home.settings.patience_s) as bus:
                 if current and address.on_demand:
                     await settle(bus)  # it may have stopped with work left, as after `publish`
+                elif current and self.outside:
+                    # A replica of the KB may lack what the last command wrote. With no ledger to
+                    # ask, it still answers from what it has.
+                    with anyio.move_on_after(1), suppress(LoreError):
+                        bus.seen = await bus.head()
                 yield bus
 
     def show(self, document: object, text: str) -> None:

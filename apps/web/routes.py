@@ -11,7 +11,7 @@ from ...bus.connection import Bus
 from ...client.completing import ask_one
 from ...client.outbox import Outbox
 from ...client.sql_advice import consult
-from ...contracts.access import KB, LEDGER
+from ...contracts.access import KB
 from ...contracts.base import Json, Model, canonical, validate
 from ...contracts.entries import Entry
 from ...contracts.errors import Refused
@@ -108,11 +108,7 @@ async def _plan(topic: str, bus: Bus, body: bytes) -> Json:
 
 async def _check_reachable(bus: Bus, min_seq: int) -> None:
     """A number that no receipt gave would be waited for in vain, and then be tried again."""
-    head = 0
-    for drain in (False, True):  # a replica may not yet have what another has answered for
-        if head < min_seq:
-            head = (await bus.ask(LEDGER, "status", {"drain": drain}))["cursor"]
-    if head < min_seq:
+    if min_seq and (head := await bus.head()) < min_seq:
         raise Refused(
             f"min_seq: the ledger ends at event {head}; give the `seq` of a receipt", "ahead"
         )

@@ -90,9 +90,10 @@ class Ledger:
             raise NotYet(f"the ledger cannot reach the stream: {error}") from None
 
     async def _status(self, _: str, request: Json) -> Json:
-        """With `current`, once it has read what the stream holds; with `drain`, erased too."""
+        """With `current`, it is behind no other replica; with `drain`, not behind the stream."""
         consumer, info = self._consumer, await self._stream()
-        if request.get("drain") or request.get("current"):
+        replicated = request.get("current") and consumer.replicas.others() and not consumer.fault
+        if request.get("drain") or replicated:
             await consumer.wait_for(info.last)
         if request.get("drain"):
             await consumer.wait_for_erasures()
