@@ -210,11 +210,16 @@ class Bus:
         return read_page(await self.insist(lambda: self.ask_once(LEDGER, "events", request)))
 
     async def publish(
-        self, kind: str, lines: Sequence[bytes], traces: Sequence[tracing.Trace] | None = None
+        self,
+        kind: str,
+        lines: Sequence[bytes],
+        traces: Sequence[tracing.Trace] | None = None,
+        stored: asyncio.Event | None = None,
     ) -> Receipt:
         """Send records as one message, and wait until the ledger has them on disk.
 
         `traces` has the context of each record. By default they all have the current one.
+        `stored` is set once the stream has the message.
         """
         subject = self.subjects.inbound(kind, self.login.name)
         # With one id for every try, the stream keeps one copy and the receipt is that of the first.
@@ -228,14 +233,19 @@ class Bus:
         span = tracing.messaging("send", subject, parent, who, count=len(lines), links=links)
         with span.running():
             headers |= {"traceparent": span.context} if span.context else {}
-            return await self._deliver(subject, b"\n".join(lines), headers)
+            return await self._deliver(
+                subject, b"\n".join(lines), headers, stored or asyncio.Event()
+            )
 
-    async def _deliver(self, subject: str, body: bytes, headers: Json) -> Receipt:
+    async def _deliver(
+        self, subject: str, body: bytes, headers: Json, stored: asyncio.Event
+    ) -> Receipt:
         message: int | None = None
 
         async def attempt() -> Receipt:
             nonlocal message
             message = message or await self._store(subject, body, headers)
+            stored.set()
             try:
                 return await self._receipt(message)
             except Unreachable:

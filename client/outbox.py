@@ -1,7 +1,8 @@
 """Packing outcomes into messages, and holding each one until the ledger's receipt.
 
 Whatever gathers while one message is on its way goes in the next, so batches grow with the load
-and a lone record waits for nothing.
+and a lone record waits for nothing. A full batch of outcomes need not wait for that receipt: it
+follows as soon as the stream has the message before it, so that the ledger is never idle.
 """
 
 import asyncio
@@ -16,7 +17,7 @@ from ..bus import tracing
 from ..bus.connection import Bus
 from ..bus.serving import Progress
 from ..contracts.errors import LoreError, Refused, Unreachable
-from ..contracts.messages import Rejection
+from ..contracts.messages import Receipt, Rejection
 from .masking import mask, may_hold_secret
 
 T = TypeVar("T")
@@ -30,6 +31,14 @@ class Delivered(Generic[T]):
     accepted: int = 0
     duplicates: int = 0
     rejected: list[tuple[T, Rejection]] = field(default_factory=list[tuple[T, Rejection]])
+
+
+@dataclass
+class _Message:
+    lines: list[bytes]
+    traces: list[tracing.Trace]
+    after: asyncio.Event | None
+    stored: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class Outbox(Generic[T]):
@@ -97,38 +106,56 @@ class Outbox(Generic[T]):
         return Unreachable(f"{self._trouble} ({unconfirmed})")
 
     async def _drain(self) -> None:
-        while self._waiting:
-            batch = list(islice(self._waiting, self._batch_size()))
-            traces = [trace for _, _, trace in batch]
-            batch = batch[: tracing.fitting(traces)]
-            try:
-                lines = [line for line, _, _ in batch]
-                receipt = await self._bus.publish(self._kind, lines, traces[: len(batch)])
-            except LoreError as error:
-                self._trouble = error
-                self._progress.notify()
-                if isinstance(error, Unreachable):
-                    continue
-                return
-            for _ in batch:
-                self._bytes -= len(self._waiting.popleft()[0])
-            self.seq = max(self.seq, receipt.seq)
-            self.delivered.accepted += receipt.accepted
-            self.delivered.duplicates += receipt.duplicates
-            for rejection in receipt.rejected:
-                self.delivered.rejected.append(
-                    (batch[min(rejection.line, len(batch)) - 1][1], rejection)
-                )
-            self._settled += len(batch)
-            self._progress.notify()
+        flying = deque[tuple[_Message, asyncio.Task[Receipt]]]()
+        try:
+            while self._waiting:
+                while message := self._next([message for message, _ in flying]):
+                    flying.append((message, asyncio.create_task(self._publish(message))))
+                message, sending = flying[0]
+                try:
+                    self._settle(len(message.lines), await sending)
+                    flying.popleft()
+                except LoreError as error:
+                    self._trouble = error
+                    self._progress.notify()
+                    if not isinstance(error, Unreachable):
+                        return
+                    flying[0] = message, asyncio.create_task(self._publish(message))
+        finally:
+            for _, sending in flying:
+                sending.cancel()
+            await asyncio.gather(*(sending for _, sending in flying), return_exceptions=True)
 
-    def _batch_size(self) -> int:
+    def _next(self, flying: list[_Message]) -> _Message | None:
+        ahead = flying[0] if flying else None
+        if ahead and (flying[1:] or self._kind != "outcome" or self._bytes < 2 * BATCH_BYTES):
+            return None
+        lines: list[bytes] = []
+        traces: list[tracing.Trace] = []
         room = min(BATCH_BYTES, self._bus.max_bytes - tracing.LINE_TRACES_BYTES)
-        for count, (line, _, _) in enumerate(self._waiting):
-            room -= len(line) + 1
-            if room < 0:
-                return max(count, 1)
-        return len(self._waiting)
+        for line, _, trace in islice(self._waiting, len(ahead.lines) if ahead else 0, None):
+            if (room := room - len(line) - 1) < 0 and lines:
+                break
+            lines.append(line)
+            traces.append(trace)
+        count = tracing.fitting(traces)
+        return _Message(lines[:count], traces[:count], ahead and ahead.stored) if count else None
+
+    async def _publish(self, message: _Message) -> Receipt:
+        if message.after:
+            await message.after.wait()
+        return await self._bus.publish(self._kind, message.lines, message.traces, message.stored)
+
+    def _settle(self, count: int, receipt: Receipt) -> None:
+        batch = [self._waiting.popleft() for _ in range(count)]
+        self._bytes -= sum(len(line) for line, _, _ in batch)
+        self.seq = max(self.seq, receipt.seq)
+        self.delivered.accepted += receipt.accepted
+        self.delivered.duplicates += receipt.duplicates
+        for rejection in receipt.rejected:
+            self.delivered.rejected.append((batch[min(rejection.line, count) - 1][1], rejection))
+        self._settled += count
+        self._progress.notify()
 
 
 def masked(line: bytes) -> bytes:

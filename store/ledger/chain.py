@@ -88,7 +88,7 @@ class Chain:
         seq = self.head + 1
         name = draft.id or f"#{seq}"
         fields: Json = {"v": EVENT_FORMAT, "seq": seq, "ts": ts, "kind": draft.kind, "id": name}
-        fields |= {"sender": sender, "payload_hash": sha256(draft.payload)}
+        fields |= {"sender": sender, "payload_hash": draft.payload_hash or sha256(draft.payload)}
         if draft.facts is not None:
             fields["facts"] = draft.facts
         if draft.quotes:

@@ -37,6 +37,8 @@ class Draft:
     through: int = 0
     fingerprint: str = ""
     """Where it is set, the same id with another fingerprint is refused."""
+    payload_hash: str = ""
+    """Where it is known already."""
 
 
 def outcome(record: Json, sender: str) -> Draft:
@@ -46,8 +48,10 @@ def outcome(record: Json, sender: str) -> Draft:
     except ValueError:  # an unknown key holds hundreds of digits, which only the model makes null
         payload = canonical(clean := read_outcome(record).dump())
     # A null and a missing field say the same, as an empty cell and a missing column do.
-    fingerprint = sha256(canonical(_pruned(clean)) if b":null" in payload else payload)[:32]
-    return Draft("outcome", payload, clean.get("id") or f"#{fingerprint}", fingerprint=fingerprint)
+    whole = sha256(payload)
+    fingerprint = (sha256(canonical(_pruned(clean))) if b":null" in payload else whole)[:32]
+    name = clean.get("id") or f"#{fingerprint}"
+    return Draft("outcome", payload, name, fingerprint=fingerprint, payload_hash=whole)
 
 
 def _pruned(value: Any) -> Any:

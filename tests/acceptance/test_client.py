@@ -141,3 +141,14 @@ print(threading.active_count(), opened, sorted(heavy & set(sys.modules)))
         [sys.executable, "-c", check], cwd=tmp_path, capture_output=True, text=True
     )
     assert (said.stdout, list(tmp_path.iterdir())) == ("1 [] []\n", [])
+
+
+async def test_many_full_messages_keep_their_order_and_their_refusals(stopped):
+    system = stopped.start(["ledger"])
+    records = outcomes(120, notes="lorem ipsum " * 5000)
+    async with system.client() as lore:
+        for number, record in enumerate(records):
+            await lore.record(record, id=f"run/{number % 119}")
+        receipt = await lore.flush()
+    assert (receipt.accepted, [each.line for each in receipt.rejected]) == (119, [120])
+    assert [each["id"] for each in system.events("outcome")] == [f"run/{n}" for n in range(119)]
