@@ -29,7 +29,7 @@ class Figure:
         target = f"≥ {self.at_least:g}×" if self.at_least else f"≤ {self.at_most:g}×"
         ours, theirs = (f"{_rounded(value)}{self.unit}" for value in (self.ours, self.theirs))
         verdict = "held" if self.held else "**missed**"
-        return [self.measure, ours, self.peer, theirs, f"{self.ratio:.2f}×", target, verdict]
+        return [self.measure, ours, self.peer, theirs, f"{_rounded(self.ratio)}×", target, verdict]
 
 
 HEADINGS = ["Measure", "lorebus", "Beside", "Its figure", "Ratio", "Target", "Result"]
