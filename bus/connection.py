@@ -129,6 +129,8 @@ class Bus:
             raise Unreachable(f"the server at {self.login.url} went away")
         broken: asyncio.Future[LoreError] = asyncio.get_running_loop().create_future()
         reply = asyncio.ensure_future(self.nats.request(subject, body, timeout, headers=headers))
+        # It can fail even after it is cancelled, and asyncio reports a failure that nobody read.
+        reply.add_done_callback(lambda task: task.cancelled() or task.exception())
         self._waiting[broken] = subject
         try:
             await asyncio.wait((reply, broken), return_when=asyncio.FIRST_COMPLETED)
@@ -139,8 +141,7 @@ class Bus:
             raise Unreachable(self._silence(subject)) from None
         finally:
             del self._waiting[broken]
-            if not reply.cancel() and not reply.cancelled():
-                reply.exception()  # or asyncio reports one that we had no more use for
+            reply.cancel()
 
     async def traced_request(self, subject: str, body: bytes, timeout: float) -> bytes:
         span = tracing.messaging("send", subject, tracing.current(), self.login.name)
